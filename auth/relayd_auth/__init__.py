@@ -1,0 +1,1 @@
+"""Keys, signed requests and invitations, and the errors that every layer raises."""
