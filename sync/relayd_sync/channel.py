@@ -1,0 +1,46 @@
+"""One channel of a link, as the stream that hypercorn expects."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import asyncssh
+
+# hypercorn asks a connection's socket for addresses, which a channel does not have.
+_NO_ADDRESS = SimpleNamespace(family=socket.AF_UNIX, getpeername=str, getsockname=str)
+
+
+@contextmanager
+def _as_a_socket_would() -> Iterator[None]:
+    try:
+        yield
+    except asyncssh.Error as error:
+        raise ConnectionResetError(str(error)) from None
+
+
+class Channel:
+    def __init__(
+        self, reader: asyncssh.SSHReader[bytes], writer: asyncssh.SSHWriter[bytes]
+    ) -> None:
+        self._reader = reader
+        self._writer = writer
+        self.at_eof = reader.at_eof
+        self.write = writer.write
+        self.write_eof = writer.write_eof
+        self.close = writer.close
+
+    async def read(self, limit: int) -> bytes:
+        with _as_a_socket_would():
+            return await self._reader.read(limit)
+
+    async def drain(self) -> None:
+        with _as_a_socket_would():
+            await self._writer.drain()
+
+    async def wait_closed(self) -> None:
+        """Returns at once, so that a peer which never answers the close holds nothing up."""
+
+    def get_extra_info(self, name: str) -> Any:
+        return _NO_ADDRESS if name == "socket" else None

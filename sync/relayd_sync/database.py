@@ -1,0 +1,134 @@
+"""The SQLite file: durable settings, transactions, and its failures in plain words."""
+
+import errno
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import apsw
+
+from relayd_auth.errors import DiskFull, RelaydError
+
+T = TypeVar("T")
+
+_LOCK_POLL_S = 0.002
+_LOCK_POLLS = 150_000  # five minutes, which outlasts the rebuild of a very large team
+
+
+class Database:
+    def __init__(self, path: str) -> None:
+        self.connection = apsw.Connection(path)
+        self._interrupted = False
+        self.connection.set_busy_handler(self._wait_for_lock)
+        self.run(
+            "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA temp_store=MEMORY;"
+            "PRAGMA journal_size_limit=67108864"
+        )
+        self.memo: dict[object, Any] = {}
+
+    def _wait_for_lock(self, polls: int) -> bool:
+        # SQLite's own handler backs off to 100 ms, which starves commands during a long catch-up.
+        time.sleep(_LOCK_POLL_S)
+        return polls < _LOCK_POLLS and not self._interrupted
+
+    def interrupt(self) -> None:
+        """From another thread: make the work in hand fail soon, so that it is rolled back."""
+        self._interrupted = True
+        self.connection.interrupt()
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def rows(self, sql: str, *values: Any) -> list[Any]:
+        return self.connection.execute(sql, values).fetchall()
+
+    def row(self, sql: str, *values: Any) -> Any:
+        found = self.rows(sql, *values)
+        return found[0] if found else None
+
+    def value(self, sql: str, *values: Any) -> Any:
+        found = self.rows(sql, *values)
+        return found[0][0] if found else None
+
+    def column(self, sql: str, *values: Any) -> list[Any]:
+        return [row[0] for row in self.connection.execute(sql, values)]
+
+    def run(self, sql: str, *values: Any) -> None:
+        self.connection.execute(sql, values).fetchall()
+
+    def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        self.connection.executemany(sql, rows)
+
+    def remembered(self, key: object, load: Callable[[], T]) -> T:
+        """Load something once per transaction."""
+        if key not in self.memo:
+            loaded = load()
+            if not self.in_transaction:
+                return loaded
+            self.memo[key] = loaded
+        found: T = self.memo[key]
+        return found
+
+    @property
+    def in_transaction(self) -> bool:
+        return self.connection.in_transaction
+
+    @contextmanager
+    def transaction(self, begin: str = "BEGIN IMMEDIATE") -> Iterator[None]:
+        """All or nothing. Inside another transaction this is a savepoint."""
+        nested = self.in_transaction
+        self.run("SAVEPOINT nested" if nested else begin)
+        try:
+            yield
+            self.run("RELEASE nested" if nested else "COMMIT")
+        except BaseException:
+            self.memo.clear()
+            if self.in_transaction:  # on a full disk SQLite has rolled back already
+                self.run("ROLLBACK TO nested; RELEASE nested" if nested else "ROLLBACK")
+            raise
+        finally:
+            if not nested:
+                self.memo.clear()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads that agree with each other."""
+        if self.in_transaction:
+            yield
+        else:
+            with self.transaction("BEGIN"):
+                yield
+
+
+def explain(error: BaseException) -> RelaydError | None:
+    """Word a failure of the disk or the store for a person; None if it is something else."""
+    if isinstance(error, RelaydError):
+        return error
+    no_space = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    if no_space or isinstance(error, apsw.FullError):
+        return DiskFull("The disk is full, so nothing was stored.", "Free some space and retry.")
+    if isinstance(error, apsw.CorruptError | apsw.NotADBError):
+        return RelaydError(
+            f"The store is damaged ({error}).",
+            "Run `relayd restore` to go back to the last backup; peers supply the rest.",
+        )
+    if isinstance(error, apsw.IOError):
+        return RelaydError(
+            f"The store could not be written or read ({error}); the disk may be full.",
+            "Check the free space and health of the disk that holds RELAYD_HOME, and retry.",
+        )
+    if isinstance(error, apsw.ReadOnlyError | apsw.CantOpenError):
+        return RelaydError(
+            f"The store cannot be opened for writing ({error}).",
+            "Check that RELAYD_HOME is writable and that its disk is not full.",
+        )
+    if isinstance(error, apsw.BusyError):
+        return RelaydError(
+            "Another process has held the store for five minutes.",
+            "Look for a stopped relayd process, resume or end it, and retry.",
+        )
+    if isinstance(error, OSError):
+        where = f": {error.filename}" if error.filename else ""
+        return RelaydError(f"{error.strerror or error}{where}.", "Put that right and retry.")
+    return None

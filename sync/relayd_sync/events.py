@@ -1,0 +1,99 @@
+"""An event as it is signed, stored and forwarded."""
+
+import hashlib
+from typing import Annotated
+
+import msgspec
+
+from relayd_auth.keys import KEY_BYTES, SigningKey, is_signed_by, message_of
+
+MAX_EVENT_BYTES = 2 * 1024 * 1024
+NONCE_BYTES = 8
+# A hybrid time may pass this only one step at a time, so no member can exhaust the counter.
+MAX_CLAIMED_TIME = 2**61
+LAST_WALL_MS = 253_402_214_400_000  # 9999-12-31, the last day that can be shown
+
+Hash = Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
+Key = Annotated[bytes, msgspec.Meta(min_length=KEY_BYTES, max_length=KEY_BYTES)]
+StreamId = Annotated[
+    bytes, msgspec.Meta(min_length=KEY_BYTES + NONCE_BYTES, max_length=KEY_BYTES + NONCE_BYTES)
+]
+Counter = Annotated[int, msgspec.Meta(ge=1, le=2**62)]
+WallMs = Annotated[int, msgspec.Meta(ge=0, le=LAST_WALL_MS)]
+
+
+class Misbehaviour(Exception):
+    """A peer sent what no honest node sends. The text completes "That node ..."."""
+
+
+class Event(msgspec.Struct, array_like=True, frozen=True, gc=False, tag="relayd.event.1"):
+    """The tag versions the format, and keeps these bytes apart from all else that a key signs."""
+
+    team: Hash | None  # None in a team's first event, whose id is the team's id
+    stream: StreamId  # the author's key, then a nonce
+    seq: Counter
+    prev: Hash | None
+    deps: tuple[Hash, ...]
+    wall_ms: WallMs
+    hlc: Counter
+    kind: Annotated[str, msgspec.Meta(max_length=64)]
+    payload: bytes
+
+    @property
+    def author(self) -> bytes:
+        return author_of(self.stream)
+
+    @property
+    def parents(self) -> tuple[bytes, ...]:
+        return self.deps if self.prev is None else (self.prev, *self.deps)
+
+
+class Signed(msgspec.Struct, frozen=True, gc=False):
+    """An event whose signature is known to be good."""
+
+    id: bytes
+    raw: bytes
+    event: Event
+
+    @property
+    def team(self) -> bytes:
+        return self.event.team or self.id
+
+
+_decoder = msgspec.msgpack.Decoder(Event)
+
+
+def author_of(stream: bytes) -> bytes:
+    return stream[:KEY_BYTES]
+
+
+def id_of(raw: bytes) -> bytes:
+    return hashlib.sha256(message_of(raw)).digest()
+
+
+def decode(raw: bytes) -> Event:
+    """Decode without checking the signature, for bytes that come from the store."""
+    return _decoder.decode(message_of(raw))
+
+
+def sign(key: SigningKey, event: Event) -> Signed:
+    raw = key.sign(msgspec.msgpack.encode(event))
+    return Signed(id_of(raw), raw, event)
+
+
+def check(team: bytes, raw: bytes) -> Signed:
+    """Apply every test that needs no other event."""
+    if len(raw) > MAX_EVENT_BYTES:
+        raise Misbehaviour(f"sent an event of more than {MAX_EVENT_BYTES} bytes")
+    try:
+        event = decode(raw)
+    except (ValueError, RecursionError) as error:
+        raise Misbehaviour(f"sent an event that cannot be decoded ({error})") from None
+    if not is_signed_by(event.author, raw):
+        raise Misbehaviour("sent an event that was altered, or written in another node's name")
+    signed = Signed(id_of(raw), raw, event)
+    if signed.team != team:
+        raise Misbehaviour("sent an event of another team")
+    if (event.prev is None) != (event.seq == 1) or (event.team is None) == bool(event.parents):
+        raise Misbehaviour("sent an event that is not chained to the log")
+    return signed

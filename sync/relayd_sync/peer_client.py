@@ -1,0 +1,166 @@
+"""Signed requests to a peer, with httpx, over the channels of one link."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import asyncssh
+import httpcore
+import httpx
+import msgspec
+
+from relayd_auth.errors import Refused, RelaydError, Unreachable, error_for_status
+from relayd_auth.keys import SigningKey
+from relayd_auth.requests import SignRequests
+from relayd_sync import protocol
+from relayd_sync.channel import Channel
+from relayd_sync.events import Misbehaviour
+from relayd_sync.frames import MAX_FRAME_BYTES, Frame, FrameReader
+from relayd_sync.ssh import Connection
+
+MAX_REQUESTS = 6
+FRAME_GRACE_S = 25.0  # past the keepalive's 20 s, so that a dead link is not taken for a liar
+SLOWEST_BYTES_PER_S = 4000
+_MAX_PROBLEM_BYTES = 4096
+
+
+class PeerClient:
+    def __init__(self, connection: Connection, key: SigningKey) -> None:
+        self._http = httpx.AsyncClient(
+            base_url=f"http://{protocol.authority(connection.peer)}",
+            transport=_Transport(connection),
+            auth=SignRequests(key),
+            timeout=None,  # the link's keepalive ends a request that nobody will answer
+            trust_env=False,
+        )
+
+    async def ask(self, route: str, body: msgspec.Struct) -> bytes:
+        with _link_errors():
+            async with self._post(route, body) as response:
+                await _raise_for_problem(response)
+                return await _read(response, MAX_FRAME_BYTES)
+
+    async def frames(
+        self, route: str, body: msgspec.Struct | None = None
+    ) -> AsyncGenerator[Frame, None]:
+        reader = FrameReader()
+        allowance = FRAME_GRACE_S  # for finishing the frame in hand; bytes that arrive earn more
+        clock = asyncio.get_running_loop().time
+        with _link_errors():
+            async with self._post(route, body) as response:
+                await _raise_for_problem(response)
+                chunks = response.aiter_raw()
+                while True:
+                    unfinished, began = reader.pending_bytes > 0, clock()
+                    try:
+                        async with asyncio.timeout(allowance if unfinished else None):
+                            chunk = await anext(chunks, None)
+                    except TimeoutError:
+                        raise Misbehaviour("began a frame and never finished it") from None
+                    if chunk is None:
+                        return
+                    if unfinished:
+                        earned = len(chunk) / SLOWEST_BYTES_PER_S - (clock() - began)
+                        allowance = min(allowance + earned, FRAME_GRACE_S)
+                    for frame in reader.feed(chunk):
+                        allowance = FRAME_GRACE_S
+                        yield frame
+
+    def _post(self, route: str, body: msgspec.Struct | None) -> Any:
+        return self._http.stream(
+            "POST", route, content=msgspec.msgpack.encode(body) if body else None
+        )
+
+
+@contextmanager
+def _link_errors() -> Iterator[None]:
+    try:
+        yield
+    except (asyncssh.Error, OSError, httpcore.NetworkError, httpcore.ProtocolError) as error:
+        raise Unreachable(f"The link closed ({error}).") from None
+
+
+async def _read(response: httpx.Response, limit: int) -> bytes:
+    content = bytearray()
+    async for chunk in response.aiter_raw():
+        content += chunk
+        if len(content) > limit:
+            raise Misbehaviour(f"sent an answer of more than {limit} bytes")
+    return bytes(content)
+
+
+class _Problem(msgspec.Struct):
+    detail: str
+    next_step: str = ""
+
+
+async def _raise_for_problem(response: httpx.Response) -> None:
+    if response.is_success:
+        return
+    try:
+        problem = msgspec.json.decode(await _read(response, _MAX_PROBLEM_BYTES), type=_Problem)
+    except ValueError:
+        raise Refused(
+            f"The peer answered {response.status_code} to {response.url.path}.",
+            "Run the same release of relayd on both machines.",
+        ) from None
+    kind: type[RelaydError] = error_for_status(response.status_code)
+    raise kind(problem.detail, problem.next_step)
+
+
+class _Stream(httpcore.AsyncNetworkStream):
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+
+    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        return await self._channel.read(max_bytes)
+
+    async def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        self._channel.write(buffer)
+        await self._channel.drain()
+
+    async def aclose(self) -> None:
+        self._channel.close()
+
+    def get_extra_info(self, info: str) -> Any:
+        return self._channel.at_eof() if info == "is_readable" else None
+
+
+class _Channels(httpcore.AsyncNetworkBackend):
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def connect_tcp(self, *args: Any, **kwargs: Any) -> _Stream:
+        return _Stream(await self._connection.open_channel())
+
+
+class _Body(httpx.AsyncByteStream):
+    def __init__(self, response: httpcore.Response) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        assert isinstance(self._response.stream, AsyncIterable)
+        async for chunk in self._response.stream:
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
+
+
+class _Transport(httpx.AsyncBaseTransport):
+    def __init__(self, connection: Connection) -> None:
+        self._pool = httpcore.AsyncConnectionPool(
+            network_backend=_Channels(connection), max_connections=MAX_REQUESTS
+        )
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        response = await self._pool.handle_async_request(
+            httpcore.Request(
+                request.method,
+                str(request.url),
+                headers=request.headers.raw,
+                content=request.content,
+            )
+        )
+        return httpx.Response(response.status, headers=response.headers, stream=_Body(response))

@@ -1,0 +1,55 @@
+"""What the owner of the links knows, as a file that any process can read."""
+
+from typing import Literal
+
+import msgspec
+
+from relayd_auth.files import write_atomically
+
+LinkState = Literal["connecting", "up", "away", "refused"]
+
+
+class LinkReport(msgspec.Struct):
+    peer: bytes
+    dialled: bool
+    state: LinkState = "connecting"
+    error: str | None = None
+    next_step: str | None = None
+    last_success: float | None = None
+    refused_teams: list[bytes] = []
+
+
+class Contact(msgspec.Struct):
+    """Another node of a team."""
+
+    last_seen: float
+    reachable: bool = False
+    via: bytes | None = None  # the neighbour that it is reached through
+    version: str | None = None
+    heights: dict[bytes, int] | None = None  # its clock when it was last a neighbour
+
+
+class Fault(msgspec.Struct):
+    peer: bytes
+    what: str
+    at: float
+
+
+class Report(msgspec.Struct):
+    links: list[LinkReport] = []
+    contacts: dict[bytes, dict[bytes, Contact]] = {}  # team, then node
+    faults: list[Fault] = []
+    troubles: dict[bytes, str] = {}  # why a team's events cannot be stored here
+
+
+def read_report(path: str) -> Report:
+    """It is only a cache, so one that is missing or was torn by a power cut says nothing."""
+    try:
+        with open(path, "rb") as file:
+            return msgspec.msgpack.decode(file.read(), type=Report)
+    except (OSError, ValueError):
+        return Report()
+
+
+def write_report(path: str, packed: bytes) -> None:
+    write_atomically(path, packed, durable=False)

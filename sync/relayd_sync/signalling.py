@@ -1,0 +1,51 @@
+"""Sending, forwarding and delivering signals along the core's routes."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from relayd_sync import frames, signals
+from relayd_sync.frames import MAX_HOPS, Relayed
+from relayd_sync.link import Link
+from relayd_sync.signals import Recent, Signal
+
+if TYPE_CHECKING:
+    from relayd_sync.engine import Engine
+
+
+class Signalling:
+    def __init__(self, engine: "Engine") -> None:
+        self.handlers: dict[str, Callable[[Signal], None]] = {}
+        self._engine = engine
+        self._recent = Recent()
+
+    def send(self, team: bytes, kind: str, payload: bytes, target: bytes | None = None) -> bool:
+        """Return whether it went down any link. It is not sent again."""
+        key = self._engine.store.key
+        now_ms = int(time.time() * 1000)
+        signal = Signal(team, key.public, target, os.urandom(16), now_ms, kind, payload)
+        return self._forward(signal, Relayed(signals.sign(key, signal), 0))
+
+    def receive(self, link: Link, frame: Relayed) -> None:
+        signal, core = signals.check(frame.signal), self._engine.core
+        members = core.shares(link.peer, signal.team) and core.shares(signal.origin, signal.team)
+        if not members or signal.origin == core.me:
+            return
+        if not self._recent.is_new((signal.origin, signal.nonce)):
+            return
+        if signal.target != core.me and frame.hops < MAX_HOPS:
+            self._forward(signal, Relayed(frame.signal, frame.hops + 1))
+        if signal.target in (None, core.me) and (handler := self.handlers.get(signal.kind)):
+            handler(signal)
+
+    def _forward(self, signal: Signal, frame: Relayed) -> bool:
+        core, links = self._engine.core, self._engine.links
+        if signal.target is None:
+            onward = [n for n in links if signal.origin in core.wants(n, signal.team)]
+        else:
+            route = core.routes.get(signal.team, {}).get(signal.target)
+            onward = [route.link] if route else []
+        for number in onward:
+            links[number].queue_signal(frames.encode(frame))
+        return bool(onward)
