@@ -1,0 +1,1 @@
+"""The `relayd` command, and the wiring of the daemon."""

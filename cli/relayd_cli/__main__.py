@@ -1,0 +1,3 @@
+from relayd_cli.entry import main
+
+main()

@@ -1,0 +1,23 @@
+"""Wires the daemon together: the node's links, and the API in front of them."""
+
+import asyncio
+import gc
+
+from relayd.daemon.record import Options
+from relayd.daemon.supervisor import the_daemon
+from relayd.home import Home
+from relayd_api.listeners import serving_api
+
+
+def run_daemon(home: Home, options: Options, *, detached: bool) -> None:
+    gc.freeze()
+    # Not asyncio.run, which would wait for every connection and thread before it returned.
+    asyncio.new_event_loop().run_until_complete(_serve(home, options, detached))
+
+
+async def _serve(home: Home, options: Options, detached: bool) -> None:
+    async with (
+        the_daemon(home, options, detached=detached) as daemon,
+        serving_api(daemon.runtime, options.http),
+    ):
+        await daemon.serve(detached=detached)

@@ -1,0 +1,43 @@
+"""The process's start and end. Errors are printed here, and nowhere else."""
+
+import gc
+import os
+import sys
+from contextlib import suppress
+
+_INTERRUPTED = 130
+
+
+def main() -> None:
+    gc.disable()  # collecting during imports is a tenth of a short command's time
+    code = _run()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, AttributeError):
+            stream.flush()
+    os._exit(code)  # and tearing the interpreter down is another
+
+
+def _run() -> int:
+    from relayd_cli.root import run
+
+    try:
+        return run()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except Exception as error:
+        return report(error)
+
+
+def report(error: Exception) -> int:
+    from relayd.text import inert
+    from relayd_auth.errors import RelaydError
+    from relayd_sync.database import explain
+
+    if os.environ.get("RELAYD_DEBUG"):
+        raise error
+    explained = explain(error) or RelaydError(
+        f"Internal error: {error!r}",
+        "Run `relayd verify` to check the store, and this again with RELAYD_DEBUG=1 for a report.",
+    )
+    print(inert(f"relayd: {explained.cause}\n{explained.next_step}".strip()), file=sys.stderr)
+    return explained.exit_code

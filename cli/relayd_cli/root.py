@@ -1,0 +1,92 @@
+"""The table of commands. A command's module is imported only when that command is used."""
+
+import gc
+from importlib import import_module
+
+import click
+
+import relayd
+
+# Heading in --help, then module, then the commands that it defines.
+COMMANDS = {
+    "Mail": {
+        "send": ["send"],
+        "inbox": ["inbox", "read", "ack", "wait"],
+        "history": ["watch", "history", "thread", "receipts"],
+        "seat": ["seat"],
+    },
+    "Machines and teams": {
+        "status": ["status"],
+        "team": ["team"],
+        "peer": ["peer"],
+        "sync": ["sync"],
+    },
+    "This node": {
+        "node": ["init", "up", "down", "daemon", "tunnel"],
+        "completion": ["completion"],
+    },
+}
+_MODULES = {
+    name: module for group in COMMANDS.values() for module, names in group.items() for name in names
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = import_module(f"relayd_cli.commands.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not ctx.resilient_parsing:
+            from relayd.names import suggest
+
+            ctx.fail(f"No such command {args[0]!r}. {suggest(args[0], _MODULES)}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, modules in COMMANDS.items():
+            commands = {n: self.get_command(ctx, n) for names in modules.values() for n in names}
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [
+                        (name.ljust(10), command.get_short_help_str(formatter.width - 16))
+                        for name, command in commands.items()
+                        if command and not command.hidden
+                    ]
+                )
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(relayd.__version__, prog_name="relayd", message="%(prog)s %(version)s")
+def root() -> None:
+    """Mail for coding agents, across every machine that you can SSH into.
+
+    \b
+      relayd team create shop
+      relayd peer add me@server
+      relayd seat add builder
+      relayd send builder "Please run the tests"
+
+    State lives in $RELAYD_HOME, by default ~/.relayd. Exit codes: 0 done, 1 failed, 2 wrong usage
+    or input, 3 not found, 4 refused, 5 timed out.
+    """
+    gc.freeze()
+    gc.enable()
+
+
+def run() -> int:
+    try:
+        return root.main(prog_name="relayd", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        raise KeyboardInterrupt from None

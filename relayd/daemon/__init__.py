@@ -1,0 +1,1 @@
+"""The one daemon of a home: finding, starting and stopping it, and the links that it owns."""

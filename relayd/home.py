@@ -1,0 +1,30 @@
+"""Where a node keeps things. Paths are strings, since importing pathlib would slow `send`."""
+
+import os
+from typing import Self
+
+
+class Home:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.path.abspath(os.path.expanduser(path))
+        self.key = self / "node.key"
+        self.store = self / "relayd.db"
+        self.bells = self / "bells"
+        self.api_socket = self / "api.sock"
+        self.ssh_socket = self / "ssh.sock"
+        self.link_report = self / "links.report"
+        self.links_lock = self / "links.lock"
+        self.daemon_lock = self / "daemon.lock"
+        self.daemon_record = self / "daemon.json"
+        self.daemon_log = self / "daemon.log"
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        return cls(os.environ.get("RELAYD_HOME") or "~/.relayd")
+
+    def __truediv__(self, name: str) -> str:
+        return os.path.join(self.path, name)
+
+    def create(self) -> None:
+        os.makedirs(self.path, mode=0o700, exist_ok=True)
+        os.chmod(self.path, 0o700)

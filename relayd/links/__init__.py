@@ -1,0 +1,1 @@
+"""Joining teams over links, and the links that this node dials."""

@@ -1,0 +1,1 @@
+"""Mail: sending, reading and receipts."""

@@ -1,0 +1,141 @@
+"""Messages as they are shown, and finding them. Nothing here marks anything read."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from relayd.mail.events import Sent
+from relayd.names import id_range
+from relayd.node import Node
+from relayd.seats.directory import Seats
+from relayd.seats.events import PERSON_MARK
+from relayd.teams.directory import Team, team_by_id
+from relayd.times import rfc3339
+from relayd_auth.errors import BadInput, NotFound
+from relayd_sync import events
+
+_decoder = msgspec.msgpack.Decoder(Sent)
+
+
+class Header(msgspec.Struct, kw_only=True):
+    id: str
+    team: str
+    sender: str = msgspec.field(name="from")
+    node: str
+    person: bool
+    to: list[str]
+    tags: list[str]
+    subject: str
+    summary: str | None
+    sent_at: str
+    reply_to: str | None
+    after_removal: bool
+
+
+class Message(Header, kw_only=True):
+    body: str
+
+
+class Located(msgspec.Struct, frozen=True):
+    pos: int
+    id: bytes
+    team: bytes
+
+
+def locate(node: Node, prefix: str) -> Located:
+    """A message of any of this node's teams, by its id or the start of it."""
+    rows = node.db.rows(
+        "SELECT pos, id, team FROM events CROSS JOIN messages USING (pos)"
+        " WHERE id BETWEEN ? AND ? LIMIT 2",
+        *id_range(prefix, "message"),
+    )
+    if not rows:
+        raise NotFound(
+            f"This node has no message {prefix!r}.",
+            "`relayd history` shows the ids; `relayd sync` fetches what has not arrived.",
+        )
+    if len(rows) > 1:
+        raise BadInput(f"More than one message id starts with {prefix!r}.", "Give more digits.")
+    return Located(*rows[0])
+
+
+def locate_in(team: Team, prefix: str) -> Located:
+    found = locate(team.node, prefix)
+    if found.team != team.id:
+        raise NotFound(
+            f"The message {prefix} is not in the team {team.name}.", "Name its team with --team."
+        )
+    return found
+
+
+def load(seats: Seats, pos: int) -> Message:
+    team = seats.team
+    event_id, raw, after_removal = team.node.db.row(
+        "SELECT id, raw, after_removal FROM messages JOIN events USING (pos) WHERE pos = ?", pos
+    )
+    event = events.decode(raw)
+    sent = _decoder.decode(event.payload)
+    return Message(
+        id=event_id.hex(),
+        team=team.name,
+        sender=seats.address(sent.sender, event.author),
+        node=team.node_name(event.author),
+        person=sent.sender.endswith(PERSON_MARK),
+        to=[seats.address(name, key) for name, key in sent.to],
+        tags=list(sent.tags),
+        subject=sent.subject,
+        summary=sent.summary,
+        sent_at=rfc3339(event.wall_ms),
+        reply_to=sent.reply_to.hex() if sent.reply_to else None,
+        after_removal=bool(after_removal),
+        body=sent.body,
+    )
+
+
+def load_all(team: Team, positions: Iterable[int]) -> Iterator[Message]:
+    """One at a time, so that a long history is never in memory."""
+    seats = Seats(team)
+    return (load(seats, pos) for pos in positions)
+
+
+def get(node: Node, prefix: str) -> Message:
+    found = locate(node, prefix)
+    return load(Seats(team_by_id(node, found.team)), found.pos)
+
+
+def history(team: Team, limit: int) -> Iterator[Message]:
+    """The last messages, oldest first. A limit of 0 is all of them."""
+    newest_first = team.node.db.column(
+        "SELECT pos FROM messages CROSS JOIN events USING (pos) WHERE team = ?"
+        " ORDER BY messages.hlc DESC, id DESC LIMIT ?",
+        team.id,
+        limit or -1,
+    )
+    return load_all(team, reversed(newest_first))
+
+
+def thread(node: Node, prefix: str) -> Iterator[Message]:
+    """The whole conversation that a message is part of."""
+    found = locate(node, prefix)
+    first = node.db.value("SELECT coalesce(thread_pos, pos) FROM messages WHERE pos = ?", found.pos)
+    replies = node.db.column(
+        "SELECT pos FROM messages JOIN events USING (pos) WHERE thread_pos = ?"
+        " ORDER BY messages.hlc, id",
+        first,
+    )
+    return load_all(team_by_id(node, found.team), [first, *replies])
+
+
+def arrivals(node: Node, team_id: bytes, after: int) -> tuple[int, list[tuple[int, Message]]]:
+    """The next messages in arrival order, each with its cursor, and the cursor to go on from."""
+    page = 32
+    with node.db.snapshot():
+        positions = node.db.column(
+            "SELECT pos FROM messages WHERE pos > ? AND +team = ? ORDER BY pos LIMIT ?",
+            after,
+            team_id,
+            page,
+        )
+        loaded = load_all(team_by_id(node, team_id), positions) if positions else ()
+        cursor = positions[-1] if len(positions) == page else node.last_pos()
+        return cursor, list(zip(positions, loaded, strict=True))

@@ -1,0 +1,154 @@
+"""Sending. A send succeeds once it is on this node's disk."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from relayd.mail import events as mail
+from relayd.mail.messages import locate_in
+from relayd.names import suggest
+from relayd.seats.caller import Actor
+from relayd.seats.directory import Seat
+from relayd.seats.manage import EVERYONE, parse_tag
+from relayd.status.transit import transit_warnings
+from relayd.text import one_line, require_text
+from relayd_auth.errors import BadInput, NotFound, RelaydError, TooLarge
+
+
+class Draft(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    to: str | list[str]  # seats and @tags; each may be a comma list
+    body: str
+    subject: str | None = None
+    summary: str | None = None
+    reply_to: str | None = None
+    key: str | None = None
+
+
+class Accepted(msgspec.Struct):
+    id: str
+    to: list[str]
+    duplicate: bool = False  # its key was used before, and `id` is that earlier message
+    warnings: list[str] = []
+
+
+class Posted(msgspec.Struct):
+    accepted: Accepted
+    nodes: set[bytes]  # where it has yet to arrive
+
+
+def send(actor: Actor, draft: Draft) -> Accepted:
+    return send_all(actor, [("", draft)])[0]
+
+
+def send_all(actor: Actor, drafts: Iterable[tuple[str, Draft]]) -> list[Accepted]:
+    """All or nothing. Each draft comes with the words that place it in an error."""
+    actor.team.require_membership()
+    posted = []
+    with actor.node.transaction():
+        for place, draft in drafts:
+            try:
+                posted.append(_post(actor, draft))
+            except RelaydError as error:
+                raise type(error)(place + error.cause, error.next_step) from None
+    warnings = transit_warnings(actor.team, set().union(*(each.nodes for each in posted)))
+    for each in posted:
+        each.accepted.warnings += dict.fromkeys(warnings[n] for n in each.nodes if n in warnings)
+    return [each.accepted for each in posted]
+
+
+def _post(actor: Actor, draft: Draft) -> Posted:
+    _check_limits(draft)
+    if draft.key is not None and (earlier := _sent_with_key(actor, draft.key)):
+        return earlier
+    recipients, tags = _resolve(actor, draft.to)
+    sent = mail.Sent(
+        sender=actor.seat.name,
+        to=tuple((seat.name, seat.node) for seat in recipients),
+        subject=one_line(draft.subject or "") or _first_line(draft.body),
+        body=draft.body,
+        summary=draft.summary,
+        tags=tuple(tags),
+        reply_to=None if draft.reply_to is None else locate_in(actor.team, draft.reply_to).id,
+        key=draft.key,
+    )
+    entry = actor.node.record(actor.team.id, sent)
+    addresses = [actor.seats.address(*recipient) for recipient in sent.to]
+    nodes = {seat.node for seat in recipients} - {actor.node.me}
+    return Posted(Accepted(entry.id.hex(), addresses), nodes)
+
+
+def _check_limits(draft: Draft) -> None:
+    require_text(draft.body, "body", size=mail.MAX_BODY_BYTES)
+    require_text(draft.subject or "", "subject", characters=mail.MAX_SUBJECT)
+    require_text(draft.summary or "", "summary", characters=mail.MAX_SUMMARY)
+    require_text(draft.key or "", "send key", characters=mail.MAX_SEND_KEY)
+    if draft.key == "":
+        raise BadInput("The send key is empty.", "Give a key, or leave it out.")
+    if not draft.body and not draft.subject:
+        raise BadInput("The message is empty.", "Give a body, a file, or text on stdin.")
+
+
+def _first_line(body: str) -> str:
+    line = one_line(body.lstrip("\ufeff").lstrip()[: 8 * mail.MAX_SUBJECT].partition("\n")[0])
+    return line if len(line) <= mail.MAX_SUBJECT else line[: mail.MAX_SUBJECT - 1] + "…"
+
+
+def _sent_with_key(actor: Actor, key: str) -> Posted | None:
+    db, seat = actor.node.db, actor.seat
+    for pos, event_id, node in db.rows(
+        "SELECT pos, id, node FROM messages INDEXED BY messages_by_key JOIN events USING (pos)"
+        " WHERE send_key = ? AND sender = ? AND team = ? ORDER BY pos",
+        *(key, seat.name, actor.team.id),
+    ):
+        if node in actor.seats.feeding(seat):
+            rows = db.rows("SELECT seat, node, state FROM deliveries WHERE pos = ?", pos)
+            addresses = [actor.seats.address(name, key) for name, key, _ in rows]
+            waiting = {key for _, key, state in rows if state == mail.State.stored}
+            return Posted(Accepted(event_id.hex(), addresses, duplicate=True), waiting)
+    return None
+
+
+def _resolve(actor: Actor, to: str | list[str]) -> tuple[list[Seat], list[str]]:
+    listed = ",".join([to] if isinstance(to, str) else to).split(",")
+    addresses = list(dict.fromkeys(filter(None, map(str.strip, listed))))
+    if not addresses:
+        raise BadInput("The message has no recipient.", "Name a seat or an @tag.")
+    _check_count(len(addresses))
+    recipients: list[Seat] = []
+    tags = []
+    for address in addresses:
+        if address[0] in "@#":
+            tags.append(parse_tag(address))
+            recipients += _holders_of(actor, tags[-1])
+        else:
+            recipients.append(actor.seats.find(address))
+    recipients = list(dict.fromkeys(recipients))
+    _check_count(len(recipients))
+    return recipients, tags
+
+
+def _check_count(count: int) -> None:
+    if count > mail.MAX_RECIPIENTS:
+        raise TooLarge(
+            f"The message has {count:,} recipients; the limit is {mail.MAX_RECIPIENTS:,}.",
+            "Send it in parts.",
+        )
+
+
+def _holders_of(actor: Actor, tag: str) -> list[Seat]:
+    """A tag never reaches the sender, and @all reaches no person."""
+    seats = actor.seats
+    tagged = [
+        seat
+        for seat in seats.open
+        if (seats.holds_name(seat) or seat.is_person)
+        and (tag in seat.tags or (tag == EVERYONE and not seat.is_person))
+    ]
+    others = [seat for seat in tagged if seat != actor.seat]
+    if not others:
+        known = (f"@{each}" for seat in seats.open for each in seat.tags if each != tag)
+        raise NotFound(
+            f"No {'other ' if tagged else ''}seat of {actor.team.name} has the tag @{tag}.",
+            suggest(f"@{tag}", known) or "`relayd seat list` shows the seats and their tags.",
+        )
+    return others

@@ -1,0 +1,1 @@
+"""Seats: mailboxes with names and tags, and who may act as them."""

@@ -1,0 +1,1 @@
+"""The state of the fleet, as one value that every view renders."""

@@ -1,0 +1,31 @@
+"""Times and durations, as people type and read them."""
+
+import re
+import time
+
+from relayd_auth.errors import BadInput
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_LONGEST_S = 100 * 365 * 86400
+
+
+def rfc3339(ms: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(ms // 1000)) + f".{ms % 1000:03}Z"
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in `90`, `10m` or `1h30m`."""
+    compact = text.lower().replace(" ", "")
+    part = r"([0-9]+(?:\.[0-9]+)?)([smhdw]|$)"
+    if re.fullmatch(f"(?:{part})+", compact):
+        seconds = sum(float(n) * _SECONDS[unit or "s"] for n, unit in re.findall(part, compact))
+        if seconds <= _LONGEST_S:
+            return seconds
+    raise BadInput(f"{text!r} is not a duration.", "Write it like 30s, 10m, 1h or 7d.")
+
+
+def age(seconds: float) -> str:
+    for unit in ("d", "h", "m"):
+        if seconds >= _SECONDS[unit]:
+            return f"{int(seconds // _SECONDS[unit])}{unit} ago"
+    return f"{max(0, int(seconds))}s ago"

@@ -1,0 +1,24 @@
+"""Blocking until the store changes, with or without the daemon."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from relayd.node import Node
+from relayd_sync.doorbell import Doorbell
+
+_MISSED_RING_S = 1.0  # a writer may die between its commit and its ring
+
+
+def changes(node: Node, timeout: float | None = None) -> Iterator[None]:
+    """Yield at once, then after each commit by another process, until the time is up."""
+    deadline = float("inf") if timeout is None else time.monotonic() + timeout
+    with closing(Doorbell(node.home.bells)) as bell:
+        seen = None
+        while True:
+            if seen != (seen := node.db.value("PRAGMA data_version")):
+                yield
+            left = deadline - time.monotonic()
+            if left <= 0:
+                return
+            bell.wait(min(left, _MISSED_RING_S))

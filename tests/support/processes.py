@@ -1,0 +1,97 @@
+"""Running programs detached, so that whatever runs the tests is never their ancestor."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pytest
+
+# The first shell exits at once and orphans the second, which reports the exit code on fd $0.
+_DETACH = """(eval '"$@"' "$0>&-"; echo $? >&"$0") <&0 &"""
+
+
+@dataclass
+class Result:
+    code: int
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def out(self):
+        return self.stdout.decode(errors="replace")
+
+    @property
+    def err(self):
+        return self.stderr.decode(errors="replace")
+
+    def json(self):
+        return json.loads(self.stdout)
+
+
+class Running:
+    """A program in a process group of its own. A stream is a pipe unless another is given."""
+
+    def __init__(self, argv, env, cwd=None, **streams):
+        code_in, code_out = os.pipe()
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        self._code = os.fdopen(code_in)
+        self._shell = subprocess.Popen(
+            ["/bin/bash", "--norc", "-c", _DETACH, str(code_out), *map(os.fspath, argv)],
+            env=env,
+            cwd=cwd,
+            pass_fds=[code_out],
+            start_new_session=True,
+            **pipes | streams,
+        )
+        os.close(code_out)
+        self.group = self._shell.pid
+        self.stdin, self.stdout = self._shell.stdin, self._shell.stdout
+        self.stderr = self._shell.stderr
+        self.finished = False
+
+    def finish(self, stdin=None, timeout=120):
+        """Wait for the end. The code is -9 after `kill`."""
+        try:
+            stdout, stderr = self._shell.communicate(stdin, timeout)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            raise
+        with self._code:
+            code = self._code.read()
+        self.finished = True
+        return Result(int(code or -signal.SIGKILL), stdout or b"", stderr or b"")
+
+    def kill(self, signal_number=signal.SIGKILL):
+        if not self.finished:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.group, signal_number)
+
+
+def eventually(condition, what="the condition", timeout=30):
+    """Return the condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.05)
+    return value
+
+
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return f"127.0.0.1:{listener.getsockname()[1]}"
+
+
+def unavailable(why):
+    """Skip the test, or in CI fail it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+
+
+def program(name):
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:/sbin")
+    return path or unavailable(f"{name} is not installed")
