@@ -20,9 +20,13 @@ COMMANDS = {
         "team": ["team"],
         "peer": ["peer"],
         "sync": ["sync"],
+        "pair": ["pair"],
     },
     "This node": {
         "node": ["init", "up", "down", "daemon", "tunnel"],
+        "service": ["service"],
+        "key": ["key"],
+        "demo": ["demo"],
         "completion": ["completion"],
     },
 }
