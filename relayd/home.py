@@ -1,7 +1,8 @@
-"""Where a node keeps things. Paths are strings, since importing pathlib would slow `send`."""
+"""Where a node keeps things. Importing pathlib or typing here would slow every command."""
+
+from __future__ import annotations
 
 import os
-from typing import Self
 
 
 class Home:
@@ -11,6 +12,7 @@ class Home:
         self.store = self / "relayd.db"
         self.bells = self / "bells"
         self.api_socket = self / "api.sock"
+        self.command_socket = self / "command.sock"
         self.ssh_socket = self / "ssh.sock"
         self.link_report = self / "links.report"
         self.links_lock = self / "links.lock"
@@ -19,7 +21,7 @@ class Home:
         self.daemon_log = self / "daemon.log"
 
     @classmethod
-    def from_environment(cls) -> Self:
+    def from_environment(cls) -> Home:
         return cls(os.environ.get("RELAYD_HOME") or "~/.relayd")
 
     def __truediv__(self, name: str) -> str:

@@ -7,6 +7,8 @@ from relayd.daemon.record import Options
 from relayd.daemon.supervisor import the_daemon
 from relayd.home import Home
 from relayd_api.listeners import serving_api
+from relayd_cli.resident.send import send
+from relayd_cli.resident.server import serving_commands
 
 
 def run_daemon(home: Home, options: Options, *, detached: bool) -> None:
@@ -19,5 +21,6 @@ async def _serve(home: Home, options: Options, detached: bool) -> None:
     async with (
         the_daemon(home, options, detached=detached) as daemon,
         serving_api(daemon.runtime, options.http),
+        serving_commands(daemon.runtime, {"send": send}),
     ):
         await daemon.serve(detached=detached)

@@ -3,7 +3,6 @@
 import gc
 import os
 import sys
-from contextlib import suppress
 
 _INTERRUPTED = 130
 
@@ -12,15 +11,22 @@ def main() -> None:
     gc.disable()  # collecting during imports is a tenth of a short command's time
     code = _run()
     for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, AttributeError):
+        try:  # noqa: SIM105 (contextlib is slow to import)
             stream.flush()
+        except (OSError, AttributeError):
+            pass
     os._exit(code)  # and tearing the interpreter down is another
 
 
 def _run() -> int:
-    from relayd_cli.root import run
-
     try:
+        if sys.argv[1:2] == ["send"]:
+            from relayd_cli.resident import quick
+
+            if quick.send(sys.argv[2:]):
+                return 0
+        from relayd_cli.root import run
+
         return run()
     except KeyboardInterrupt:
         return _INTERRUPTED

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from relayd.home import Home
+from relayd_cli.resident.client import describe_process
 
 if TYPE_CHECKING:
     from relayd.node import Node
@@ -26,12 +27,7 @@ def open_node(name: str | None = None) -> "Node":
 def this_caller(team: str | None = None, seat: str | None = None) -> "Caller":
     from relayd.seats.caller import Caller
 
-    try:
-        cwd = os.getcwd()
-    except FileNotFoundError:
-        cwd = None
-    terminal = any(map(os.isatty, (0, 1, 2)))
-    return Caller(team=team, seat=seat, cwd=cwd, pid=os.getpid(), has_terminal=terminal)
+    return Caller(team=team, seat=seat, **describe_process())
 
 
 def open_team(team: str | None) -> "Team":

@@ -36,8 +36,13 @@ class Posted(msgspec.Struct):
     nodes: set[bytes]  # where it has yet to arrive
 
 
-def send(actor: Actor, draft: Draft) -> Accepted:
-    return send_all(actor, [("", draft)])[0]
+def send(actor: Actor, draft: Draft, attempt: str | None = None) -> Accepted:
+    """`attempt` stands in for a missing send key, when one command may try in two ways."""
+    if draft.key is not None or attempt is None:
+        return send_all(actor, [("", draft)])[0]
+    accepted = send(actor, msgspec.structs.replace(draft, key=attempt))
+    accepted.duplicate = False
+    return accepted
 
 
 def send_all(actor: Actor, drafts: Iterable[tuple[str, Draft]]) -> list[Accepted]:

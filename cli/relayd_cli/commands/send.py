@@ -9,6 +9,7 @@ from relayd_auth.errors import BadInput
 from relayd_cli import inputs
 from relayd_cli.options import as_option, complete_seat, json_option, open_actor, team_option
 from relayd_cli.output import remark, result
+from relayd_cli.resident import quick
 
 
 @click.command("send")
@@ -58,9 +59,13 @@ def send_command(
         if body is None and file is None and os.isatty(0):
             remark("Type the message, then Ctrl-D on a line of its own.")
         text = inputs.read_body(file or "-") if body is None else body
-        one = sending.send(actor, sending.Draft(to=to, body=text, **fields))
-        verb = "Already sent" if one.duplicate else "Stored"
-        result(as_json, one, f"{verb} {one.id[:SHORT_ID]} for {', '.join(one.to)}.")
+        one = sending.send(actor, sending.Draft(to=to, body=text, **fields), quick.attempt)
+        result(as_json, one, describe_sent(one))
         accepted = [one]
     for warning in dict.fromkeys(warning for each in accepted for warning in each.warnings):
         remark(warning)
+
+
+def describe_sent(sent: sending.Accepted) -> str:
+    verb = "Already sent" if sent.duplicate else "Stored"
+    return f"{verb} {sent.id[:SHORT_ID]} for {', '.join(sent.to)}."

@@ -1,0 +1,32 @@
+import os
+import signal
+
+from relayd.daemon.record import running_daemon
+from tests.support.processes import eventually
+
+
+def test_with_the_daemon_up_send_loads_no_library_and_behaves_the_same(solo):
+    solo.run("up")
+    traced = {"PYTHONPROFILEIMPORTTIME": "1", "RELAYD_SEAT": "alice"}
+    sent = solo.run("send", "BOB", "héllo", "--json", "--subject=s", env=traced)
+    assert " click" not in sent.err and " apsw" not in sent.err
+    (message,) = solo.json("history")
+    assert (message["id"], message["from"], message["body"]) == (
+        sent.json()["id"],
+        "alice",
+        "héllo",
+    )
+    assert "bob" in solo.run("send", "bobb", "hi", "--as", "alice", code=3).err
+    assert "Usage" in solo.run("send", "bob", "hi", "--help").out
+    assert "UTF-8" in solo.run("send", "bob", b"\xff", "--as", "alice", code=2).err
+    assert solo.bodies() == ["héllo"]
+
+
+def test_a_send_that_a_stopped_daemon_also_runs_later_is_stored_once(solo):
+    solo.run("up")
+    daemon = running_daemon(solo.home).pid
+    os.kill(daemon, signal.SIGSTOP)
+    solo.send("alice", "bob", "once")
+    os.kill(daemon, signal.SIGCONT)
+    solo.send("alice", "bob", "after")
+    assert eventually(solo.bodies) == ["once", "after"]
