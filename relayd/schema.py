@@ -17,6 +17,7 @@ _LOCAL = (
     "relayd.node",
     "relayd.teams.directory",
     "relayd.teams.invitations",
+    "relayd.grants",
 )
 # MIGRATIONS[n] takes the local tables of store version n to n + 1. Derived tables need none: an
 # upgrade makes them again from the log, which also applies kinds that were unknown before.

@@ -1,22 +1,186 @@
-"""The Python client."""
+"""The Python client. It imports no server and no SSH library."""
+
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
 
 import httpx
 import msgspec
 
 from relayd.home import Home
-from relayd.status.model import Synced
-from relayd_auth.errors import error_for_status
+from relayd.mail.inbox import Counts, Listed
+from relayd.mail.messages import Message
+from relayd.mail.receipts import Delivery
+from relayd.mail.sending import Accepted, Draft
+from relayd.status.model import SeatStatus, Status, Synced, TeamStatus
+from relayd_auth.errors import BadInput, RelaydError, TimedOut, Unreachable, error_for_status
+from relayd_auth.keys import SigningKey
 from relayd_sync.sockets import short_path
+
+__all__ = ["Client", "Draft", "Home", "SigningKey", "TeamClient"]
+
+T = TypeVar("T")
 
 
 class Client:
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    """`Client()` for the default home's socket, or `Client(url=..., key=...)` over TCP."""
 
-    def sync(self, timeout: float) -> Synced:
-        with short_path(self._home.api_socket) as path:
-            http = httpx.Client(transport=httpx.HTTPTransport(uds=path), timeout=None)
-            response = http.post("http://relayd/v1/sync", json={"timeout": timeout})
-        if response.is_error:
-            raise error_for_status(response.status_code)(response.json()["detail"])
-        return msgspec.json.decode(response.content, type=Synced)
+    def __init__(
+        self, home: Home | None = None, *, url: str | None = None, key: SigningKey | None = None
+    ) -> None:
+        stack = ExitStack()
+        self._close = weakref.finalize(self, stack.close)
+        auth, socket = None, None
+        if url and key and not home:
+            from relayd_auth.requests import SignRequests
+
+            auth, self._where = SignRequests(key), url
+        elif url or key:
+            raise BadInput("A client takes a home, or a URL with a key.", "Give one of the two.")
+        else:
+            self._where = (home or Home.from_environment()).api_socket
+            socket = stack.enter_context(short_path(self._where))
+        self._http = stack.enter_context(
+            httpx.Client(
+                base_url=f"{(url or 'http://relayd').rstrip('/')}/v1",
+                transport=httpx.HTTPTransport(uds=socket),
+                auth=auth,
+                timeout=httpx.Timeout(None, connect=10),
+            )
+        )
+
+    def close(self) -> None:
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def status(self) -> Status:
+        return self.call(Status, "GET", "/status")
+
+    def sync(self, timeout: float = 30) -> Synced:
+        return self.call(Synced, "POST", "/sync", timeout=timeout)
+
+    def teams(self) -> list[TeamStatus]:
+        return self.call(list[TeamStatus], "GET", "/teams")
+
+    def create_team(self, name: str) -> TeamStatus:
+        return self.call(TeamStatus, "POST", "/teams", name=name)
+
+    def team(self, name: str, seat: str | None = None) -> "TeamClient":
+        return TeamClient(self, name, seat)
+
+    def call(self, kind: type[T], method: str, path: str, /, **values: Any) -> T:
+        """Any route under /v1. The values are a GET's query, and otherwise the JSON body."""
+        given = {name: value for name, value in values.items() if value is not None}
+        how = {"params": given} if method == "GET" else {"json": msgspec.to_builtins(given)}
+        with self.stream(method, path, **how) as response:
+            return msgspec.json.decode(response.read() or b"null", type=kind)
+
+    @contextmanager
+    def stream(self, method: str, path: str, **how: Any) -> Iterator[httpx.Response]:
+        try:
+            with self._http.stream(method, path, **how) as response:
+                if not response.is_success:
+                    raise _error_in(response)
+                yield response
+        except httpx.TransportError as error:
+            raise Unreachable(
+                f"relayd does not answer at {self._where}: {error}", "Start it with `relayd up`."
+            ) from None
+
+
+class TeamClient:
+    """One team, as one seat. A granted key needs to name no seat."""
+
+    def __init__(self, client: Client, team: str, seat: str | None) -> None:
+        self._client, self._seat = client, seat
+        self._root = f"/teams/{_segment(team)}"
+
+    def _call(self, kind: type[T], method: str, path: str, /, **values: Any) -> T:
+        return self._client.call(kind, method, self._root + path, **values)
+
+    def seats(self) -> list[SeatStatus]:
+        return self._call(list[SeatStatus], "GET", "/seats")
+
+    def add_seat(self, name: str, tags: Sequence[str] = ()) -> SeatStatus:
+        return self._call(SeatStatus, "POST", "/seats", name=name, tags=tags)
+
+    def remove_seat(self, name: str) -> None:
+        self._call(type(None), "DELETE", f"/seats/{_segment(name)}")
+
+    def retag(self, name: str, add: Sequence[str] = (), remove: Sequence[str] = ()) -> SeatStatus:
+        path = f"/seats/{_segment(name)}/tags"
+        return self._call(SeatStatus, "PATCH", path, add=add, remove=remove)
+
+    def send(self, to: str | list[str], body: str, **more: str | None) -> Accepted:
+        """`more` is any of subject, summary, reply_to and key."""
+        more["from"] = self._seat
+        return self._call(Accepted, "POST", "/messages", to=to, body=body, **more)
+
+    def send_batch(self, drafts: Sequence[Draft]) -> list[Accepted]:
+        batch = {"from": self._seat, "messages": drafts}
+        return self._call(list[Accepted], "POST", "/batches", **batch)
+
+    def history(self, limit: int | None = None) -> list[Message]:
+        return self._call(list[Message], "GET", "/messages", limit=limit)
+
+    def message(self, message_id: str) -> Message:
+        return self._call(Message, "GET", f"/messages/{_segment(message_id)}")
+
+    def thread(self, message_id: str) -> list[Message]:
+        return self._call(list[Message], "GET", f"/messages/{_segment(message_id)}/thread")
+
+    def receipts(self, message_id: str) -> list[Delivery]:
+        return self._call(list[Delivery], "GET", f"/messages/{_segment(message_id)}/receipts")
+
+    def unread(self, limit: int | None = None) -> list[Listed]:
+        return self._call(list[Listed], "GET", "/inbox", seat=self._seat, limit=limit)
+
+    def fetch(self, limit: int | None = None) -> list[Message]:
+        """Unread mail, which this marks read."""
+        return self._call(list[Message], "POST", "/inbox/fetch", seat=self._seat, limit=limit)
+
+    def read(self, *ids: str) -> list[Message]:
+        return self._call(list[Message], "POST", "/inbox/read", seat=self._seat, ids=ids)
+
+    def ack(self, *ids: str) -> None:
+        self._call(object, "POST", "/inbox/ack", seat=self._seat, ids=ids)
+
+    def wait(self, timeout: float = 30) -> Counts:
+        found = self._call(object, "GET", "/inbox/wait", seat=self._seat, timeout=timeout)
+        if found is None:
+            raise TimedOut(f"No mail arrived in {timeout:g} s.", "Wait again.")
+        return msgspec.convert(found, Counts)
+
+    @contextmanager
+    def events(self, after: str | None = None) -> Iterator[Iterator[tuple[str, Message]]]:
+        """Messages from the moment that the block is entered, each with an id for `after`."""
+        headers = {} if after is None else {"last-event-id": after}
+        with self._client.stream("GET", f"{self._root}/events", headers=headers) as response:
+            yield _messages_in(response)
+
+
+def _segment(text: str) -> str:
+    return quote(text, safe="").replace(".", "%2E")  # httpx would resolve a bare `..`
+
+
+def _messages_in(response: httpx.Response) -> Iterator[tuple[str, Message]]:
+    fields: dict[str, str] = {}
+    for line in response.iter_lines():
+        name, _, value = line.partition(": ")
+        fields[name] = value
+        if not line and fields.pop("event", None) == "message":
+            yield fields["id"], msgspec.json.decode(fields["data"], type=Message)
+
+
+def _error_in(response: httpx.Response) -> RelaydError:
+    if response.headers.get("content-type") != "application/problem+json":
+        return RelaydError(f"{response.url} answered {response.status_code}.", "Check the URL.")
+    problem = msgspec.json.decode(response.read())
+    return error_for_status(response.status_code)(problem["detail"], problem["next_step"])

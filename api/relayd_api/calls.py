@@ -1,0 +1,119 @@
+"""A request as routes see it: authenticated, with its input and whom it acts for."""
+
+import codecs
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from relayd import grants
+from relayd.daemon.runtime import Runtime
+from relayd.mail.messages import Located, locate_in
+from relayd.node import Node
+from relayd.seats.caller import Actor, Caller, identify, team_of
+from relayd.teams.directory import Team
+from relayd_auth.errors import BadInput, NotFound, Refused
+from relayd_auth.requests import ReceivedRequest, verify_request
+from relayd_sync.serving import read_body
+from relayd_sync.worker import Worker
+
+T = TypeVar("T")
+
+MAX_REQUEST_BYTES = 8 * 1024 * 1024  # the largest message, with every character escaped
+_SEE_THE_SCHEMA = "api/openapi.yaml describes what this route takes."
+
+
+class Call:
+    """Methods that take a node run inside a store job, so a revocation counts at once."""
+
+    def __init__(self, request: Request, content: bytes) -> None:
+        self.request = request
+        self.runtime: Runtime = request.app.state.runtime
+        self.store: Worker[Node] = self.runtime.store
+        self.path: dict[str, str] = request.path_params
+        self.content = content
+        self.key: bytes | None = None  # the signer; None for the owner
+
+    def body(self, kind: type[T]) -> T:
+        try:
+            content = self.content.removeprefix(codecs.BOM_UTF8) or b"{}"
+            return msgspec.json.decode(content, type=kind)
+        except (ValueError, RecursionError) as error:
+            raise BadInput(f"The request body is not valid: {error}.", _SEE_THE_SCHEMA) from None
+
+    def query(self, kind: type[T]) -> T:
+        try:
+            return msgspec.convert(dict(self.request.query_params), kind, strict=False)
+        except msgspec.ValidationError as error:
+            raise BadInput(f"The query is not valid: {error}.", _SEE_THE_SCHEMA) from None
+
+    def grant(self, node: Node) -> grants.Grant | None:
+        return None if self.key is None else grants.require_grant(node, self.key)
+
+    def team(self, node: Node, name: str | None = None) -> Team:
+        """The team in the path, unless another is named."""
+        caller = self._caller(node, name, None)
+        # A key sees its team for only as long as it can act as its seat.
+        return team_of(node, caller) if self.key is None else identify(node, caller).team
+
+    def actor(self, node: Node, seat: str | None) -> Actor:
+        actor = identify(node, self._caller(node, None, seat))
+        if (held := self.grant(node)) and actor.seat.name != held.seat:
+            raise Refused(f"This key acts only as {held.seat}.", "Leave the seat out.")
+        return actor
+
+    def _caller(self, node: Node, team: str | None, seat: str | None) -> Caller:
+        team = team or self.path.get("team")
+        if held := self.grant(node):
+            grants.require_own_team(node, held, team or held.team_id)
+            team, seat = held.team_id, seat or held.seat
+        return Caller(team=team, seat=seat, pid=self.request.state.pid)
+
+
+def find_message(team: Team, prefix: str) -> Located:
+    """Another team's message answers like one that does not exist."""
+    try:
+        return locate_in(team, prefix)
+    except NotFound:
+        raise NotFound(
+            f"The team {team.name} has no message {prefix!r} on this node.",
+            "Its history shows the ids.",
+        ) from None
+
+
+def answer(value: Any, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, media_type="application/json")
+
+
+def route(
+    method: str, path: str, handler: Callable[[Call], Awaitable[Response]], *, keys: bool = False
+) -> Route:
+    """A route under /v1. It is the owner's alone, unless `keys` opens it to granted keys."""
+
+    async def endpoint(request: Request) -> Response:
+        call = Call(request, await read_body(request, MAX_REQUEST_BYTES))
+        if request.state.pid is None:
+            call.key = await _authenticate(call)
+            if not keys:
+                raise Refused(
+                    "A granted key may not do this.", "The owner can, on api.sock or with `relayd`."
+                )
+        return await handler(call)
+
+    return Route(f"/v1{path}", endpoint, methods=[method], name=handler.__name__)
+
+
+async def _authenticate(call: Call) -> bytes:
+    request, now = call.request, time.time()
+    # The signature covers the target as it was sent, and `request.url` has decoded it.
+    path, query = request.scope["raw_path"], request.scope["query_string"]
+    target = (path + b"?" + query if query else path).decode("latin-1")
+    url = f"http://{request.headers.get('host', '')}{target}"
+    signer = verify_request(ReceivedRequest(request.method, url, request.headers, call.content))
+    # A job of its own: a request that then fails must not be usable later.
+    await call.store.write(lambda node: grants.spend_nonce(node, signer.key, signer.nonce, now))
+    return signer.key

@@ -1,0 +1,12 @@
+"""The route table. A family of routes is a module with `ROUTES`, listed here."""
+
+from relayd_api.routes import events, inbox, messages, node, seats, teams
+
+ROUTES = [
+    *node.ROUTES,
+    *teams.ROUTES,
+    *seats.ROUTES,
+    *messages.ROUTES,
+    *inbox.ROUTES,
+    *events.ROUTES,
+]

@@ -1,0 +1,84 @@
+"""Sending, and looking at a team's mail. Nothing here marks anything read."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import msgspec
+from starlette.responses import Response
+
+from relayd.mail import messages, receipts, sending
+from relayd.mail.sending import Accepted, Draft
+from relayd.node import Node
+from relayd_api.calls import Call, answer, find_message, route
+
+Limit = Annotated[int, msgspec.Meta(ge=1, le=1000)]
+
+
+class NewMessage(Draft, kw_only=True):
+    sender: str | None = msgspec.field(name="from", default=None)
+
+
+class Batch(msgspec.Struct, forbid_unknown_fields=True):
+    messages: Annotated[list[Draft], msgspec.Meta(min_length=1, max_length=10_000)]
+    sender: str | None = msgspec.field(name="from", default=None)
+
+
+class HistoryQuery(msgspec.Struct, forbid_unknown_fields=True):
+    limit: Limit = 50
+
+
+async def _send(call: Call, sender: str | None, drafts: list[tuple[str, Draft]]) -> list[Accepted]:
+    def send_all(node: Node) -> list[Accepted]:
+        actor = call.actor(node, sender)
+        for _, draft in drafts:
+            if call.key and draft.reply_to is not None:
+                find_message(actor.team, draft.reply_to)
+        return sending.send_all(actor, drafts)
+
+    return await call.store.write(send_all)
+
+
+async def send(call: Call) -> Response:
+    new = call.body(NewMessage)
+    (accepted,) = await _send(call, new.sender, [("", new)])
+    return answer(accepted, 201)
+
+
+async def send_batch(call: Call) -> Response:
+    batch = call.body(Batch)
+    drafts = [(f"Message {n}: ", draft) for n, draft in enumerate(batch.messages, 1)]
+    return answer(await _send(call, batch.sender, drafts), 201)
+
+
+async def history(call: Call) -> Response:
+    limit = call.query(HistoryQuery).limit
+    return await call.store.read(lambda n: answer(list(messages.history(call.team(n), limit))))
+
+
+async def _about_message(call: Call, look: Callable[[Node, str], object]) -> Response:
+    def job(node: Node) -> Response:
+        return answer(look(node, find_message(call.team(node), call.path["id"]).id.hex()))
+
+    return await call.store.read(job)
+
+
+async def get_message(call: Call) -> Response:
+    return await _about_message(call, messages.get)
+
+
+async def get_thread(call: Call) -> Response:
+    return await _about_message(call, lambda node, found: list(messages.thread(node, found)))
+
+
+async def get_receipts(call: Call) -> Response:
+    return await _about_message(call, receipts.receipts)
+
+
+ROUTES = [
+    route("POST", "/teams/{team}/messages", send, keys=True),
+    route("POST", "/teams/{team}/batches", send_batch, keys=True),
+    route("GET", "/teams/{team}/messages", history, keys=True),
+    route("GET", "/teams/{team}/messages/{id}", get_message, keys=True),
+    route("GET", "/teams/{team}/messages/{id}/thread", get_thread, keys=True),
+    route("GET", "/teams/{team}/messages/{id}/receipts", get_receipts, keys=True),
+]

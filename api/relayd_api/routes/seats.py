@@ -1,0 +1,71 @@
+"""A team's seats."""
+
+import msgspec
+from starlette.responses import Response
+
+from relayd.node import Node
+from relayd.seats import manage
+from relayd.seats.directory import Seats
+from relayd.status.model import SeatStatus
+from relayd.status.seats import seat_statuses
+from relayd.teams.directory import Team
+from relayd_api.calls import Call, answer, route
+from relayd_api.routes.node import visible_status
+
+
+class NewSeat(msgspec.Struct, forbid_unknown_fields=True):
+    name: str
+    tags: list[str] = []
+    takeover: bool = False
+
+
+class TagChange(msgspec.Struct, forbid_unknown_fields=True):
+    add: list[str] = []
+    remove: list[str] = []
+
+
+def _describe(team: Team, name: str) -> SeatStatus:
+    seats = Seats(team)
+    seat = manage.local_seat(seats, name)
+    address = seats.address(seat.name, seat.node)
+    return next(each for each in seat_statuses(seats, {}) if each.name == address)
+
+
+async def list_seats(call: Call) -> Response:
+    seen = await call.store.read(lambda node: visible_status(call, node, call.path["team"]))
+    return answer(seen.teams[0].seats)
+
+
+async def add_seat(call: Call) -> Response:
+    new = call.body(NewSeat)
+
+    def add(node: Node) -> SeatStatus:
+        team = call.team(node)
+        manage.add_seat(team, new.name, new.tags, takeover=new.takeover)
+        return _describe(team, new.name)
+
+    return answer(await call.store.write(add), 201)
+
+
+async def remove_seat(call: Call) -> Response:
+    await call.store.write(lambda node: manage.remove_seat(call.team(node), call.path["seat"]))
+    return Response(status_code=204)
+
+
+async def change_tags(call: Call) -> Response:
+    change = call.body(TagChange)
+
+    def retag(node: Node) -> SeatStatus:
+        team = call.team(node)
+        manage.retag(team, call.path["seat"], add=change.add, drop=change.remove)
+        return _describe(team, call.path["seat"])
+
+    return answer(await call.store.write(retag))
+
+
+ROUTES = [
+    route("GET", "/teams/{team}/seats", list_seats, keys=True),
+    route("POST", "/teams/{team}/seats", add_seat),
+    route("DELETE", "/teams/{team}/seats/{seat}", remove_seat),
+    route("PATCH", "/teams/{team}/seats/{seat}/tags", change_tags),
+]
