@@ -1,0 +1,1 @@
+"""A seeded simulation of the replication core, with the real log and derived tables."""
