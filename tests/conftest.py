@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.fleet import Fleet
+from tests.support.wheel import install_wheel
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -32,3 +33,9 @@ def solo(fleet):
         for name in ("alice", "bob"):
             add_seat(team, name)
     return machine
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The command of the wheel, installed outside the checkout."""
+    return install_wheel(tmp_path_factory.mktemp("wheel"))

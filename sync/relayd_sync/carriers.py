@@ -70,7 +70,7 @@ async def _command(argv: tuple[str, ...]) -> AsyncIterator[socket.socket]:
         try:
             if not await _skip_to_marker(ours):
                 await asyncio.wait([listening], timeout=1)
-                raise _failure(argv[0], child.returncode, said.decode(errors="replace"))
+                raise command_failure(argv[0], child.returncode, said.decode(errors="replace"))
             yield ours
         finally:
             if child.returncode is None:
@@ -116,10 +116,12 @@ async def _skip_to_marker(stream: socket.socket) -> bool:
     return False
 
 
-def _failure(program: str, exit_code: int | None, stderr: str) -> RelaydError:
+def command_failure(program: str, exit_code: int | None, stderr: str) -> RelaydError:
     lines = [line.strip() for line in stderr.splitlines() if line.strip(" @")]
-    ending = "did not reach `relayd tunnel`" if exit_code is None else f"exited with {exit_code}"
+    ending = "did not reach relayd" if exit_code is None else f"exited with {exit_code}"
     cause = " ".join(lines[-3:]) or f"{os.path.basename(program)} {ending}."
     if exit_code in _NOT_RUNNABLE or _REFUSAL.search(stderr):
-        return Refused(cause, "Make the command work with no prompt, or add the peer again.")
+        return Refused(
+            cause, "Make that work with no prompt, or run `relayd peer add HOST --dedicated-key`."
+        )
     return Unreachable(cause, "Check that the machine is up and `relayd up` has been run there.")

@@ -17,6 +17,7 @@ class Dial(msgspec.Struct, frozen=True):
     via: tuple[str, ...] = ()  # a command whose stdin and stdout reach `relayd tunnel`
     destination: str | None = None  # the SSH destination inside `via`, where `peer add` built it
     ssh: tuple[str, ...] = ()  # and the user's own ssh command
+    relayd: str | None = None  # and the far shell's command line for relayd
 
     @property
     def carrier(self) -> str:
