@@ -12,11 +12,10 @@ from starlette.routing import Route
 
 from relayd import grants
 from relayd.daemon.runtime import Runtime
-from relayd.mail.messages import Located, locate_in
 from relayd.node import Node
 from relayd.seats.caller import Actor, Caller, identify, team_of
 from relayd.teams.directory import Team
-from relayd_auth.errors import BadInput, NotFound, Refused
+from relayd_auth.errors import BadInput, Refused
 from relayd_auth.requests import ReceivedRequest, verify_request
 from relayd_sync.serving import read_body
 from relayd_sync.worker import Worker
@@ -72,17 +71,6 @@ class Call:
             grants.require_own_team(node, held, team or held.team_id)
             team, seat = held.team_id, seat or held.seat
         return Caller(team=team, seat=seat, pid=self.request.state.pid)
-
-
-def find_message(team: Team, prefix: str) -> Located:
-    """Another team's message answers like one that does not exist."""
-    try:
-        return locate_in(team, prefix)
-    except NotFound:
-        raise NotFound(
-            f"The team {team.name} has no message {prefix!r} on this node.",
-            "Its history shows the ids.",
-        ) from None
 
 
 def answer(value: Any, status: int = 200) -> Response:

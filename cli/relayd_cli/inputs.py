@@ -1,8 +1,6 @@
 """Reading bodies and batches from files and stdin."""
 
-import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO
 
 import msgspec
@@ -15,11 +13,9 @@ from relayd_auth.errors import BadInput
 _MAX_LINE_BYTES = 7 * MAX_BODY_BYTES  # JSON may take six bytes for one
 
 
-def _open(path: str) -> AbstractContextManager[BinaryIO]:
-    if path == "-":
-        return nullcontext(sys.stdin.buffer)
+def _open(path: str) -> BinaryIO:
     try:
-        return open(path, "rb")
+        return open(0, "rb", closefd=False) if path == "-" else open(path, "rb")
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
 

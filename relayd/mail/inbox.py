@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from relayd.mail.events import State
-from relayd.mail.messages import Header, Message, load, locate, locate_in
+from relayd.mail.messages import Header, Message, load, locate_in
 from relayd.mail.receipts import mark
 from relayd.seats.caller import Actor
 from relayd.seats.directory import Seat, Seats
@@ -87,9 +87,9 @@ def acknowledge(actor: Actor, prefixes: Iterable[str]) -> list[str]:
     with node.transaction():
         ids = []
         for prefix in prefixes:
-            found = locate(node, prefix)
-            query = "SELECT node FROM deliveries WHERE pos = ? AND team = ? AND seat = ?"
-            addressed = node.db.column(query, found.pos, actor.team.id, seat.name)
+            found = locate_in(actor.team, prefix)
+            query = "SELECT node FROM deliveries WHERE pos = ? AND seat = ?"
+            addressed = node.db.column(query, found.pos, seat.name)
             if not set(addressed) & set(actor.seats.feeding(seat)):
                 raise NotFound(
                     f"The message {prefix} was not sent to {actor.address}.",
@@ -97,4 +97,4 @@ def acknowledge(actor: Actor, prefixes: Iterable[str]) -> list[str]:
                 )
             ids.append(found.id)
         mark(actor.seats, seat, State.acked, ids)
-    return [each.hex() for each in ids]
+    return [each.hex() for each in dict.fromkeys(ids)]

@@ -44,28 +44,29 @@ class Located(msgspec.Struct, frozen=True):
 
 def locate(node: Node, prefix: str) -> Located:
     """A message of any of this node's teams, by its id or the start of it."""
+    return _locate(node, None, prefix, "This node")
+
+
+def locate_in(team: Team, prefix: str) -> Located:
+    """Other teams' messages play no part, so that a caller learns nothing of them."""
+    return _locate(team.node, team.id, prefix, f"The team {team.name}")
+
+
+def _locate(node: Node, team: bytes | None, prefix: str, searched: str) -> Located:
     rows = node.db.rows(
         "SELECT pos, id, team FROM events CROSS JOIN messages USING (pos)"
-        " WHERE id BETWEEN ? AND ? LIMIT 2",
+        " WHERE id BETWEEN ?1 AND ?2 AND (?3 IS NULL OR team = ?3) LIMIT 2",
         *id_range(prefix, "message"),
+        team,
     )
     if not rows:
         raise NotFound(
-            f"This node has no message {prefix!r}.",
+            f"{searched} has no message {prefix!r}.",
             "`relayd history` shows the ids; `relayd sync` fetches what has not arrived.",
         )
     if len(rows) > 1:
         raise BadInput(f"More than one message id starts with {prefix!r}.", "Give more digits.")
     return Located(*rows[0])
-
-
-def locate_in(team: Team, prefix: str) -> Located:
-    found = locate(team.node, prefix)
-    if found.team != team.id:
-        raise NotFound(
-            f"The message {prefix} is not in the team {team.name}.", "Name its team with --team."
-        )
-    return found
 
 
 def load(seats: Seats, pos: int) -> Message:

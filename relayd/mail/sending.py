@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from relayd.mail import events as mail
-from relayd.mail.messages import locate_in
+from relayd.mail.messages import load, locate_in
 from relayd.names import suggest
 from relayd.seats.caller import Actor
 from relayd.seats.directory import Seat
@@ -63,7 +63,7 @@ def send_all(actor: Actor, drafts: Iterable[tuple[str, Draft]]) -> list[Accepted
 
 def _post(actor: Actor, draft: Draft) -> Posted:
     _check_limits(draft)
-    if draft.key is not None and (earlier := _sent_with_key(actor, draft.key)):
+    if draft.key is not None and (earlier := _sent_with_key(actor, draft)):
         return earlier
     recipients, tags = _resolve(actor, draft.to)
     sent = mail.Sent(
@@ -89,7 +89,7 @@ def _check_limits(draft: Draft) -> None:
     require_text(draft.key or "", "send key", characters=mail.MAX_SEND_KEY)
     if draft.key == "":
         raise BadInput("The send key is empty.", "Give a key, or leave it out.")
-    if not draft.body and not draft.subject:
+    if not draft.body and not one_line(draft.subject or ""):
         raise BadInput("The message is empty.", "Give a body, a file, or text on stdin.")
 
 
@@ -98,18 +98,24 @@ def _first_line(body: str) -> str:
     return line if len(line) <= mail.MAX_SUBJECT else line[: mail.MAX_SUBJECT - 1] + "…"
 
 
-def _sent_with_key(actor: Actor, key: str) -> Posted | None:
+def _sent_with_key(actor: Actor, draft: Draft) -> Posted | None:
     db, seat = actor.node.db, actor.seat
     for pos, event_id, node in db.rows(
         "SELECT pos, id, node FROM messages INDEXED BY messages_by_key JOIN events USING (pos)"
         " WHERE send_key = ? AND sender = ? AND team = ? ORDER BY pos",
-        *(key, seat.name, actor.team.id),
+        *(draft.key, seat.name, actor.team.id),
     ):
         if node in actor.seats.feeding(seat):
             rows = db.rows("SELECT seat, node, state FROM deliveries WHERE pos = ?", pos)
             addresses = [actor.seats.address(name, key) for name, key, _ in rows]
             waiting = {key for _, key, state in rows if state == mail.State.stored}
-            return Posted(Accepted(event_id.hex(), addresses, duplicate=True), waiting)
+            earlier = Accepted(event_id.hex(), addresses, duplicate=True)
+            if load(actor.seats, pos).body != draft.body:
+                earlier.warnings.append(
+                    f"The key {draft.key!r} was used for a different body, so this one was not "
+                    "sent. Give it a new key."
+                )
+            return Posted(earlier, waiting)
     return None
 
 

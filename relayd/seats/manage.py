@@ -67,6 +67,7 @@ def person_seat(team: Team, user: str) -> Seat:
 def local_seat(seats: Seats, address: str) -> Seat:
     """A mailbox of this node, even one whose name another node holds."""
     me = seats.team.node.me
+    seats.team.require_membership()  # or a removed node would hear only that the seat is unknown
     seat = seats.find(address)
     own = seats.get(seat.name, me)
     if seat.node != me and ("@" in address or own is None or not own.is_open):

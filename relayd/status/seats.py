@@ -4,13 +4,20 @@ import time
 
 from relayd.mail.inbox import counts
 from relayd.seats.directory import Seat, Seats
+from relayd.seats.manage import local_seat
 from relayd.status.model import SeatStatus
+from relayd.teams.directory import Team
 from relayd.times import age, rfc3339
 from relayd_sync.report import Contact
 
 
 def seat_statuses(seats: Seats, contacts: dict[bytes, Contact]) -> list[SeatStatus]:
     return [_describe(seats, seat, contacts.get(seat.node)) for seat in seats.open]
+
+
+def local_seat_status(team: Team, name: str) -> SeatStatus:
+    seats = Seats(team)
+    return _describe(seats, local_seat(seats, name), None)
 
 
 def _describe(seats: Seats, seat: Seat, contact: Contact | None) -> SeatStatus:

@@ -60,7 +60,7 @@ class Team:
             )
         if not standing.is_member:
             raise Refused(
-                f"This node was removed from the team {self.name}; its mail can still be read.",
+                f"This node was removed from the team {self.name}; its history can still be read.",
                 "A removed key never returns. To join again, start anew in another RELAYD_HOME.",
             )
         return standing

@@ -36,10 +36,11 @@ def create_team(node: Node, name: str, project: str | None = None) -> tuple[Team
 
 
 def rename_team(team: Team, name: str) -> None:
-    with team.node.transaction():
-        team.node.db.run(
-            "UPDATE teams SET name = ? WHERE id = ?", parse_name(name, "team"), team.id
-        )
+    node, name = team.node, parse_name(name, "team")
+    with node.transaction():
+        if any(taken == name for key, taken in team_names(node).items() if key != team.id):
+            raise Refused(f"This node already has a team {name}.", "Choose another name.")
+        node.db.run("UPDATE teams SET name = ? WHERE id = ?", name, team.id)
 
 
 def expect_team(node: Node, team_id: bytes, name: str, inviter: bytes) -> Team:

@@ -13,7 +13,7 @@ from relayd.mail.messages import Message
 from relayd.node import Node
 from relayd.seats.caller import Actor
 from relayd.seats.directory import Seats
-from relayd_api.calls import Call, answer, find_message, route
+from relayd_api.calls import Call, answer, route
 from relayd_api.routes.messages import Limit
 
 
@@ -65,10 +65,6 @@ async def _hand_over(
     return await call.store.read(job)
 
 
-def _full_ids(actor: Actor, chosen: Chosen) -> list[str]:
-    return [find_message(actor.team, prefix).id.hex() for prefix in chosen.ids]
-
-
 async def list_inbox(call: Call) -> Response:
     query = call.query(InboxQuery)
 
@@ -89,17 +85,14 @@ async def fetch_inbox(call: Call) -> Response:
 
 async def read(call: Call) -> Response:
     chosen = call.body(Chosen)
-    return await _hand_over(
-        call, chosen.seat, lambda actor: inbox.open_messages(actor, _full_ids(actor, chosen))
-    )
+    return await _hand_over(call, chosen.seat, lambda actor: inbox.open_messages(actor, chosen.ids))
 
 
 async def ack(call: Call) -> Response:
     chosen = call.body(Chosen)
 
     def acknowledge(node: Node) -> list[str]:
-        actor = call.actor(node, chosen.seat)
-        return inbox.acknowledge(actor, _full_ids(actor, chosen))
+        return inbox.acknowledge(call.actor(node, chosen.seat), chosen.ids)
 
     return answer({"acked": await call.store.write(acknowledge)})
 

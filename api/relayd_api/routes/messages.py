@@ -9,7 +9,7 @@ from starlette.responses import Response
 from relayd.mail import messages, receipts, sending
 from relayd.mail.sending import Accepted, Draft
 from relayd.node import Node
-from relayd_api.calls import Call, answer, find_message, route
+from relayd_api.calls import Call, answer, route
 
 Limit = Annotated[int, msgspec.Meta(ge=1, le=1000)]
 
@@ -28,14 +28,7 @@ class HistoryQuery(msgspec.Struct, forbid_unknown_fields=True):
 
 
 async def _send(call: Call, sender: str | None, drafts: list[tuple[str, Draft]]) -> list[Accepted]:
-    def send_all(node: Node) -> list[Accepted]:
-        actor = call.actor(node, sender)
-        for _, draft in drafts:
-            if call.key and draft.reply_to is not None:
-                find_message(actor.team, draft.reply_to)
-        return sending.send_all(actor, drafts)
-
-    return await call.store.write(send_all)
+    return await call.store.write(lambda node: sending.send_all(call.actor(node, sender), drafts))
 
 
 async def send(call: Call) -> Response:
@@ -57,7 +50,7 @@ async def history(call: Call) -> Response:
 
 async def _about_message(call: Call, look: Callable[[Node, str], object]) -> Response:
     def job(node: Node) -> Response:
-        return answer(look(node, find_message(call.team(node), call.path["id"]).id.hex()))
+        return answer(look(node, messages.locate_in(call.team(node), call.path["id"]).id.hex()))
 
     return await call.store.read(job)
 

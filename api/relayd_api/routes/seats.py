@@ -5,10 +5,8 @@ from starlette.responses import Response
 
 from relayd.node import Node
 from relayd.seats import manage
-from relayd.seats.directory import Seats
 from relayd.status.model import SeatStatus
-from relayd.status.seats import seat_statuses
-from relayd.teams.directory import Team
+from relayd.status.seats import local_seat_status
 from relayd_api.calls import Call, answer, route
 from relayd_api.routes.node import visible_status
 
@@ -24,13 +22,6 @@ class TagChange(msgspec.Struct, forbid_unknown_fields=True):
     remove: list[str] = []
 
 
-def _describe(team: Team, name: str) -> SeatStatus:
-    seats = Seats(team)
-    seat = manage.local_seat(seats, name)
-    address = seats.address(seat.name, seat.node)
-    return next(each for each in seat_statuses(seats, {}) if each.name == address)
-
-
 async def list_seats(call: Call) -> Response:
     seen = await call.store.read(lambda node: visible_status(call, node, call.path["team"]))
     return answer(seen.teams[0].seats)
@@ -42,7 +33,7 @@ async def add_seat(call: Call) -> Response:
     def add(node: Node) -> SeatStatus:
         team = call.team(node)
         manage.add_seat(team, new.name, new.tags, takeover=new.takeover)
-        return _describe(team, new.name)
+        return local_seat_status(team, new.name)
 
     return answer(await call.store.write(add), 201)
 
@@ -58,7 +49,7 @@ async def change_tags(call: Call) -> Response:
     def retag(node: Node) -> SeatStatus:
         team = call.team(node)
         manage.retag(team, call.path["seat"], add=change.add, drop=change.remove)
-        return _describe(team, call.path["seat"])
+        return local_seat_status(team, call.path["seat"])
 
     return answer(await call.store.write(retag))
 

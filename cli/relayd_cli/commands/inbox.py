@@ -68,6 +68,8 @@ def _list(seats: Seats, seat: Seat, limit: int, as_json: bool) -> None:
             say("\n".join([f"{heading}:", *lines]))
     if not headers:
         remark("No unread mail.")
+    elif limit and (more := inbox.counts(seats, seat).unread - len(headers)) > 0:
+        remark(f"{more:,} more; --limit 0 lists all.")
 
 
 def _actor_for(message: str, team: str | None, seat: str | None) -> Actor:

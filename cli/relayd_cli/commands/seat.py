@@ -1,9 +1,8 @@
 import click
 
 from relayd.seats import manage
-from relayd.seats.directory import Seats
 from relayd.status.fleet import status
-from relayd.status.model import SeatStatus
+from relayd.status.seats import local_seat_status
 from relayd.teams.directory import Team
 from relayd.text import counted
 from relayd_cli.options import complete_seat, json_option, open_team, team_option, unused_as_option
@@ -16,20 +15,10 @@ def seat_command() -> None:
     """Add, list, tag and remove seats: the team's mailboxes."""
 
 
-def _statuses(team: Team) -> list[SeatStatus]:
-    return status(team.node, team.id.hex()).teams[0].seats
-
-
-def _status_of(team: Team, name: str) -> SeatStatus:
-    seats = Seats(team)
-    seat = manage.local_seat(seats, name)
-    return next(s for s in _statuses(team) if s.name == seats.address(seat.name, seat.node))
-
-
 def _describe(team: Team, name: str, as_json: bool) -> None:
-    seat = _status_of(team, name)
-    tags = "".join(f" @{tag}" for tag in seat.tags)
-    result(as_json, seat, f"{seat.name} is a seat of {team.name} on {seat.node}.{tags}")
+    seat = local_seat_status(team, name)
+    tags = f", tagged @{' @'.join(seat.tags)}" if seat.tags else ""
+    result(as_json, seat, f"{seat.name} is a seat of {team.name} on {seat.node}{tags}.")
 
 
 @seat_command.command("add")
@@ -52,7 +41,8 @@ def add(name: str, tags: tuple[str, ...], takeover: bool, team: str | None, as_j
 @json_option
 def list_(team: str | None, as_json: bool) -> None:
     """List the team's seats, on every node."""
-    seats = _statuses(open_team(team))
+    chosen = open_team(team)
+    seats = status(chosen.node, chosen.id.hex()).teams[0].seats
     if as_json:
         say_json(seats)
     elif seats:
@@ -69,7 +59,7 @@ def list_(team: str | None, as_json: bool) -> None:
 def remove(name: str, team: str | None, as_json: bool) -> None:
     """Close a mailbox of this node. Its mail stays in the history."""
     chosen = open_team(team)
-    before = _status_of(chosen, name)
+    before = local_seat_status(chosen, name)
     manage.remove_seat(chosen, name)
     result(as_json, {"removed": before.name}, f"Removed {before.name}.")
     if before.unread:
