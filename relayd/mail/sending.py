@@ -55,6 +55,8 @@ def send_all(actor: Actor, drafts: Iterable[tuple[str, Draft]]) -> list[Accepted
                 posted.append(_post(actor, draft))
             except RelaydError as error:
                 raise type(error)(place + error.cause, error.next_step) from None
+    if not posted:
+        raise BadInput("The batch holds no message.", "Check what was meant to fill it.")
     warnings = transit_warnings(actor.team, set().union(*(each.nodes for each in posted)))
     for each in posted:
         each.accepted.warnings += dict.fromkeys(warnings[n] for n in each.nodes if n in warnings)

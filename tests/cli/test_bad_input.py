@@ -29,6 +29,7 @@ def events_of(machine):
         ((*SEND, "bob", b"\xff"), 2, "not UTF-8"),
         ((*SEND, "bob", "--file", "missing"), 2, "missing"),
         ((*SEND, "bob", "--file", "/dev/zero"), 2, "1 MiB"),
+        ((*SEND, "--batch", "-"), 2, "no message"),
         ((*SEND, "--batch", "/dev/zero"), 2, "1 MiB"),
         ((*SEND, "bob", "x", "--subject", "s" * 201), 2, "200"),
         ((*SEND, "bob", "x", "--summary", "s" * 1001), 2, "1,000"),
