@@ -1,26 +1,18 @@
-"""Starting, replacing and stopping the daemon from another process."""
+"""Starting, replacing and stopping the daemon, through its service if it has one."""
 
-import os
-import signal
-import subprocess
-import sys
-import time
-from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 import relayd
-from relayd.daemon.record import Options, Record, running_daemon
+from relayd.daemon.managers.base import Manager, ManagerError
+from relayd.daemon.managers.installed import follow_upgrade, installed_service
+from relayd.daemon.process import OFF, STARTING_S, end_daemon, launch, settled_daemon, wait_until
+from relayd.daemon.record import FAILURE_FILE, Options, Record, running_daemon
 from relayd.home import Home
-from relayd.locks import is_locked, locked
+from relayd.locks import locked
 from relayd.node import Node
 from relayd_auth.errors import BadInput, RelaydError
 from relayd_sync.sockets import parse_address
-
-OFF = "off"
-_POLITE_S = 5.0
-_STARTING_S = 30.0
-# These describe whoever started the daemon, and would mislead whatever it runs.
-_CALLERS_OWN = ("RELAYD_SEAT", "RELAYD_TEAM", "TMUX", "TMUX_PANE")
 
 
 def chosen_options(node: Node, listen: str | None, http: str | None) -> Options:
@@ -51,71 +43,48 @@ def start(node: Node, listen: str | None = None, http: str | None = None) -> tup
     """Return the serving daemon, and whether it had to be started."""
     home, options = node.home, chosen_options(node, listen, http)
     with locked(home / "up.lock"):
-        running = _settled_daemon(home)
+        running = settled_daemon(home)
         if running and (running.version, running.options) == (relayd.__version__, options):
             return running, False
         stop(home)
         try:
-            return _launch(home, options), True
+            return _launch(node, options), True
         except RelaydError:
             if running and running.options != options:
-                _launch(home, running.options)  # a mistyped port must not leave the node down
+                _launch(node, running.options)  # a mistyped port must not leave the node down
             raise
 
 
 def stop(home: Home) -> bool:
     """Return whether a daemon was running."""
-    running = _settled_daemon(home)
-    if running is None:
-        return False
-    for signal_number in (signal.SIGTERM, signal.SIGKILL):
-        with suppress(ProcessLookupError):
-            os.kill(running.pid, signal_number)
-        if _wait_until(lambda: running_daemon(home) != running, _POLITE_S):
-            _wait_until(lambda: not is_locked(home.daemon_lock), 1)
-            return True
-    raise RelaydError(
-        f"The daemon, process {running.pid}, does not end.", "Look at it with `ps`, and retry."
-    )
+    running = settled_daemon(home)
+    if service := installed_service(home):
+        with suppress(ManagerError):  # a signal does as well, since a clean exit is not restarted
+            service.stop()
+    return end_daemon(home) or running is not None
 
 
-def own_command(*arguments: str) -> list[str]:
-    """This very installation of relayd. -P keeps the current folder's modules out of it."""
-    return [sys.executable, "-P", "-m", "relayd_cli", *arguments]
+def _launch(node: Node, options: Options) -> Record:
+    if service := installed_service(node.home):
+        with suppress(ManagerError):  # mail must move even so; `up` says that it is outside
+            return _launch_service(node, service, options)
+    return launch(node.home, options)
 
 
-def _settled_daemon(home: Home) -> Record | None:
-    _wait_until(lambda: bool(running_daemon(home)) or not is_locked(home.daemon_lock), _STARTING_S)
-    return running_daemon(home)
-
-
-def _launch(home: Home, options: Options) -> Record:
-    environment = {name: value for name, value in os.environ.items() if name not in _CALLERS_OWN}
-    flags = ["--detached", "--listen", options.listen or OFF, "--http", options.http or OFF]
-    child = subprocess.Popen(
-        own_command("daemon", *flags),
-        env=environment | {"RELAYD_HOME": home.path},
-        cwd="/",
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-    )
-    assert child.stderr
-    with child.stderr:
-        said = child.stderr.read().decode(errors="replace")  # it closes stderr once it serves
-    if running := _settled_daemon(home):
-        return running
-    child.wait()
-    raise RelaydError(
-        f"The daemon did not start: {said.strip().removeprefix('relayd: ') or 'it was killed'}"
-    )
-
-
-def _wait_until(condition: Callable[[], bool], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.01)
-    return True
+def _launch_service(node: Node, service: Manager, options: Options) -> Record:
+    home, remembered = node.home, chosen_options(node, None, None)
+    failure = Path(home / FAILURE_FILE)
+    failure.unlink(missing_ok=True)
+    follow_upgrade(service, home)
+    node.set_setting("daemon", options)  # the service passes none
+    try:
+        service.start()
+        wait_until(lambda: bool(running_daemon(home)) or failure.exists(), STARTING_S)
+        if running := running_daemon(home):
+            return running
+        service.stop()
+        why = failure.read_text() if failure.exists() else f"see {service.kind}'s log of it."
+        raise RelaydError(f"The service {service.name} did not start: {why}")
+    except RelaydError:
+        node.set_setting("daemon", remembered)
+        raise

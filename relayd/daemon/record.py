@@ -5,6 +5,8 @@ import msgspec
 from relayd.home import Home
 from relayd.locks import is_locked
 
+FAILURE_FILE = "daemon.failure"  # why it last failed, for an `up` that cannot see its stderr
+
 
 class Options(msgspec.Struct, frozen=True):
     listen: str | None = None  # HOST:PORT for links over direct TCP

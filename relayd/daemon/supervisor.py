@@ -15,11 +15,12 @@ import msgspec
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 import relayd
-from relayd.daemon import lifecycle
-from relayd.daemon.record import Options, Record, running_daemon
+from relayd.daemon.process import end_daemon
+from relayd.daemon.record import FAILURE_FILE, Options, Record, running_daemon
 from relayd.daemon.runtime import Runtime, remove, running_links, take_lock
 from relayd.home import Home
 from relayd_auth.errors import Refused, RelaydError
+from relayd_auth.files import write_atomically
 
 logger = logging.getLogger("relayd")
 
@@ -63,7 +64,7 @@ async def the_daemon(home: Home, options: Options, *, detached: bool) -> AsyncIt
     # Both locks are held until the process ends.
     running = running_daemon(home)
     if running and running.version != relayd.__version__:
-        lifecycle.stop(home)
+        end_daemon(home)
     if await take_lock(home.daemon_lock, 0.5) is None:
         running = running_daemon(home)
         raise Refused(
@@ -72,6 +73,7 @@ async def the_daemon(home: Home, options: Options, *, detached: bool) -> AsyncIt
             "Use that one, or stop it with `relayd down`.",
         )
     remove(home.daemon_record)
+    remove(home / FAILURE_FILE)
     _keep_log(home, to_stderr=not detached)
     if await take_lock(home.links_lock, _SYNC_MAY_HOLD_LINKS_S) is None:
         raise RelaydError("A `relayd sync` still has the links.", "End it, and try again.")
@@ -79,6 +81,10 @@ async def the_daemon(home: Home, options: Options, *, detached: bool) -> AsyncIt
     try:
         async with running_links(home, options.listen) as runtime:
             yield Daemon(runtime, options)
+    except RelaydError as error:
+        with suppress(OSError):
+            write_atomically(home / FAILURE_FILE, f"{error.cause}\n{error.next_step}".encode())
+        raise
     finally:
         with suppress(OSError):
             remove(home.daemon_record)

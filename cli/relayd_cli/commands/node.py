@@ -2,7 +2,7 @@ import click
 
 from relayd.home import Home
 from relayd_cli.options import json_option, open_node
-from relayd_cli.output import result
+from relayd_cli.output import remark, result
 
 _listen_option = click.option(
     "--listen", metavar="HOST:PORT", help="Accept links over direct TCP; `off` ends that."
@@ -34,10 +34,14 @@ def up_command(listen: str | None, http: str | None, as_json: bool) -> None:
     """Start the daemon, and return once it serves.
 
     The options are remembered. A daemon of another version, or with other options, is replaced.
+    If the service is installed, it is started through that.
     """
-    from relayd.daemon import lifecycle
+    from relayd.daemon import lifecycle, service
 
-    daemon, started = lifecycle.start(open_node(), listen, http)
+    node = open_node()
+    daemon, started = lifecycle.start(node, listen, http)
+    if started and (found := service.status(node.home)).installed and not found.running:
+        remark("\n".join(found.warnings))
     described = {"running": True, "pid": daemon.pid, "version": daemon.version}
     result(
         as_json, described, f"The daemon is {'' if started else 'already '}up, pid {daemon.pid}."

@@ -1,0 +1,48 @@
+import click
+
+from relayd.daemon import service
+from relayd.home import Home
+from relayd_cli.options import json_option, open_node
+from relayd_cli.output import remark, result
+
+
+@click.group("service")
+def service_command() -> None:
+    """Keep the daemon running, with systemd or launchd."""
+
+
+@service_command.command("install")
+@json_option
+def install(as_json: bool) -> None:
+    """Run the daemon now, at each login and after a crash. Safe to repeat.
+
+    It records this installation, RELAYD_HOME and PATH, and takes over from a running daemon.
+    """
+    _show(service.install(open_node()), as_json)
+
+
+@service_command.command("uninstall")
+@json_option
+def uninstall(as_json: bool) -> None:
+    """Stop the service and remove its file. Mail and keys stay."""
+    removed = service.uninstall(Home.from_environment())
+    text = "Removed the service. `relayd up` runs the daemon without it."
+    result(as_json, {"installed": False}, text if removed else "No service is installed.")
+
+
+@service_command.command("status")
+@json_option
+def status(as_json: bool) -> None:
+    """Show whether the service is installed and running."""
+    _show(service.status(Home.from_environment()), as_json)
+
+
+def _show(found: service.ServiceStatus, as_json: bool) -> None:
+    if found.installed:
+        state = f"running, pid {found.pid}" if found.running else "not running"
+        text = f"The {found.manager} service {found.name} is {state}.\nIts file is {found.file}."
+    else:
+        text = "No service is installed; `relayd service install` makes one."
+    result(as_json, found, text)
+    for warning in found.warnings:
+        remark(warning)

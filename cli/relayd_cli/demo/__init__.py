@@ -1,0 +1,1 @@
+"""`relayd demo`: a temporary fleet, and the story that is played on it."""

@@ -1,0 +1,123 @@
+"""Real nodes in a temporary folder, which end with the block that made them."""
+
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, TypeVar
+
+import msgspec
+
+from relayd.daemon.process import own_command, wait_until
+from relayd.daemon.record import running_daemon
+from relayd.home import Home
+from relayd_auth.errors import RelaydError
+
+T = TypeVar("T")
+Process = subprocess.Popen[bytes]
+
+_PATIENCE_S = 60.0
+
+
+class TemporaryFleet:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.interrupted = False
+        self._processes: list[Process] = []
+
+    def add(self, name: str, *, listens: bool = False) -> "Machine":
+        machine = Machine(self, name, _free_address() if listens else None)
+        machine.run("init", "--name", name)
+        return machine
+
+    def start(self, *machines: "Machine") -> None:
+        for machine in machines:
+            machine.launch()
+        self.wait(lambda: all(machine.serves() for machine in machines), "the daemons to start")
+
+    def wait(self, condition: Callable[[], bool], what: str) -> None:
+        met = wait_until(lambda: self.interrupted or condition(), _PATIENCE_S)
+        if self.interrupted:
+            raise KeyboardInterrupt
+        if not met:
+            raise RelaydError(f"Waited {_PATIENCE_S:g} s in vain for {what}.")
+
+    def spawn(self, home: Home, arguments: list[str], out: IO[bytes], err: IO[bytes]) -> Process:
+        environment = {k: v for k, v in os.environ.items() if not k.startswith(("RELAYD_", "TMUX"))}
+        scratch = {"HOME": str(self.folder), "XDG_CONFIG_HOME": str(self.folder)}
+        process = subprocess.Popen(
+            own_command(*arguments),
+            env=environment | scratch | {"RELAYD_HOME": home.path},
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=err,
+            start_new_session=True,
+        )
+        self._processes.append(process)
+        return process
+
+    def close(self) -> None:
+        for process in reversed(self._processes):
+            process.kill()
+            process.wait()
+
+
+class Machine:
+    def __init__(self, fleet: TemporaryFleet, name: str, address: str | None) -> None:
+        self.name = name
+        self.address = address
+        self.home = Home(fleet.folder / name)
+        self._fleet = fleet
+        self._daemon: Process | None = None
+        self._daemon_output = fleet.folder / f"{name}.out"
+
+    def run(self, *arguments: str) -> str:
+        """Run relayd here, require success, and return what it printed."""
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+            process = self._fleet.spawn(self.home, list(arguments), out, err)
+            what = f"`relayd {shlex.join(arguments)}` on {self.name}"
+            self._fleet.wait(lambda: process.poll() is not None, what)
+            out.seek(0)
+            err.seek(0)
+            if process.returncode:
+                raise RelaydError(f"{what} failed.", err.read().decode(errors="replace"))
+            return out.read().decode(errors="replace")
+
+    def ask(self, kind: type[T], *arguments: str) -> T:
+        return msgspec.json.decode(self.run(*arguments, "--json"), type=kind)
+
+    def launch(self) -> None:
+        """The daemon is our own child, so that it can be ended at any moment of its start."""
+        arguments = ["daemon", *(["--listen", self.address] if self.address else [])]
+        with self._daemon_output.open("wb") as output:
+            self._daemon = self._fleet.spawn(self.home, arguments, output, output)
+
+    def serves(self) -> bool:
+        if self._daemon and self._daemon.poll() is not None:
+            raise RelaydError(f"The daemon of {self.name} ended.", self._daemon_output.read_text())
+        return running_daemon(self.home) is not None
+
+
+@contextmanager
+def temporary_fleet() -> Iterator[TemporaryFleet]:
+    """A signal is raised only at the next wait, so it never cuts a start or the cleanup short."""
+    with ExitStack() as handlers, tempfile.TemporaryDirectory(prefix="relayd-demo-") as folder:
+        fleet = TemporaryFleet(Path(folder))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            before = signal.signal(number, lambda *_: setattr(fleet, "interrupted", True))
+            handlers.callback(signal.signal, number, before)
+        try:
+            yield fleet
+        finally:
+            fleet.close()
+
+
+def _free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return f"127.0.0.1:{listener.getsockname()[1]}"

@@ -1,0 +1,25 @@
+"""How the demo reads. Not through `output`, which exits without cleaning up on a closed pipe."""
+
+import shlex
+import textwrap
+
+import click
+
+from relayd_cli.demo.fleet import Machine
+
+
+def heading(text: str) -> None:
+    click.secho(f"\n{text}", bold=True)
+
+
+def note(text: str) -> None:
+    click.secho(textwrap.indent(text, "  "), dim=True)
+
+
+def show(machine: Machine, *arguments: str) -> str:
+    """Run a command in view, and return what it printed."""
+    prompt = click.style(f"{machine.name}$", fg="cyan")
+    click.echo(f"  {prompt} relayd {shlex.join(arguments)}")
+    printed = machine.run(*arguments)
+    click.echo(textwrap.indent(printed.rstrip(), "    "))
+    return printed

@@ -1,0 +1,1 @@
+"""The service managers that can keep the daemon running: systemd and launchd."""
