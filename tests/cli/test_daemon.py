@@ -100,9 +100,13 @@ def test_options_are_remembered_unless_they_fail(solo):
     assert serving(solo).options == Options(listen, None)
 
 
-def test_a_very_long_home(fleet):
+_PAST_SQLITE = pytest.mark.xfail(strict=True, reason="SQLite opens no path over 512 bytes")
+
+
+@pytest.mark.parametrize("length", [480, pytest.param(900, marks=_PAST_SQLITE)])
+def test_a_very_long_home(fleet, length):
     deep, far = fleet.machine("deep", init=False), fleet.machine("far")
-    deep.env["RELAYD_HOME"] = str(deep.folder.joinpath(*["a long name " * 10] * 4))
+    deep.env["RELAYD_HOME"] = str(deep.folder.joinpath(*["a long name " * 10] * 8))[:length]
     deep.run("team", "create", "shop")
     deep.run("seat", "add", "alice")
     far.join(deep, carrier="tunnel")
