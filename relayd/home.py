@@ -10,6 +10,7 @@ class Home:
         self.path = os.path.abspath(os.path.expanduser(path))
         self.key = self / "node.key"
         self.store = self / "relayd.db"
+        self.config = self / "config.toml"
         self.bells = self / "bells"
         self.api_socket = self / "api.sock"
         self.command_socket = self / "command.sock"

@@ -62,11 +62,13 @@ class Machine:
     def json(self, *arguments, **how):
         return self.run(*arguments, "--json", **how).json()
 
-    def as_person(self, *arguments, code=0):
+    def as_person(self, *arguments, code=0, **how):
         """Run relayd with a terminal on stdin."""
         master, terminal = pty.openpty()
+        # Opened late: the detaching shell would make it its own, and hang it up on leaving.
+        redirect = ["sh", "-c", 'exec "$@" <"$0"', os.ttyname(terminal)]
         try:
-            result = self.start(*arguments, stdin=terminal).finish()
+            result = self.spawn([*redirect, *self.command, *arguments], **how).finish()
         finally:
             os.close(master)
             os.close(terminal)
