@@ -1,9 +1,10 @@
 """The SQLite file: durable settings, transactions, and its failures in plain words."""
 
 import errno
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import apsw
@@ -14,11 +15,25 @@ T = TypeVar("T")
 
 _LOCK_POLL_S = 0.002
 _LOCK_POLLS = 150_000  # five minutes, which outlasts the rebuild of a very large team
+_MAX_PATH_BYTES = 400  # SQLite takes 512, with links resolved and its own suffixes
+
+
+class _KeepsLinks(apsw.VFS):
+    """Opens a path as it is given, so that a short link can stand for a long folder."""
+
+    def xFullPathname(self, name: str) -> str:
+        return name
 
 
 class Database:
     def __init__(self, path: str) -> None:
-        self.connection = apsw.Connection(path)
+        self._cleanup, vfs = ExitStack(), None
+        if len(os.fsencode(os.path.realpath(path))) > _MAX_PATH_BYTES:
+            from relayd_sync.sockets import short_path
+
+            path = vfs = self._cleanup.enter_context(short_path(os.path.realpath(path)))
+            self._cleanup.callback(_KeepsLinks(vfs, base="").unregister)
+        self.connection = apsw.Connection(path, vfs=vfs)
         self._interrupted = False
         self.connection.set_busy_handler(self._wait_for_lock)
         self.run(
@@ -39,6 +54,7 @@ class Database:
 
     def close(self) -> None:
         self.connection.close()
+        self._cleanup.close()
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
         return self.connection.execute(sql, values).fetchall()

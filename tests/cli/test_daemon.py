@@ -100,10 +100,7 @@ def test_options_are_remembered_unless_they_fail(solo):
     assert serving(solo).options == Options(listen, None)
 
 
-_PAST_SQLITE = pytest.mark.xfail(strict=True, reason="SQLite opens no path over 512 bytes")
-
-
-@pytest.mark.parametrize("length", [480, pytest.param(900, marks=_PAST_SQLITE)])
+@pytest.mark.parametrize("length", [300, 900])
 def test_a_very_long_home(fleet, length):
     deep, far = fleet.machine("deep", init=False), fleet.machine("far")
     deep.env["RELAYD_HOME"] = str(deep.folder.joinpath(*["a long name " * 10] * 8))[:length]

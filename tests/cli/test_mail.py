@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import shlex
 
 import pytest
@@ -53,21 +52,13 @@ def test_subject_summary_and_replies(solo):
     assert "Summary: In short" in solo.run("inbox", env={"RELAYD_SEAT": "alice"}).out
 
 
-@pytest.fixture
-def terminal():
-    ends = pty.openpty()
-    yield ends[1]
-    for end in ends:
-        os.close(end)
-
-
-def test_a_person_at_a_terminal_sends_and_gets_the_answer(solo, terminal):
-    solo.run("send", "bob", "hello", stderr=terminal)
+def test_a_person_at_a_terminal_sends_and_gets_the_answer(solo):
+    solo.as_person("send", "bob", "hello")
     (message,) = solo.json("inbox", "--as", "bob")
     assert message["person"] and message["from"].endswith("@solo")
     solo.send("bob", message["from"], "hello yourself")
     solo.run("inbox", "--as", message["from"], code=4)
-    assert "hello yourself" in solo.run("inbox", stderr=terminal).out
+    assert "hello yourself" in solo.as_person("inbox").out
 
 
 def test_a_key_sends_once_per_seat_and_warns_of_another_body(solo):

@@ -1,0 +1,74 @@
+"""Catching up after a long absence, and what the daemon costs in 20 teams."""
+
+import time
+from contextlib import closing
+
+from bench import hcom
+from bench.stores import fill, prose
+from bench.timing import command, daemon_process, idle_share, megabytes, timed, until
+from relayd.teams import membership
+from relayd_auth.keys import SigningKey
+
+MESSAGES = 100_000
+HCOM_MESSAGES = 500
+TEAMS = 20
+
+
+def bare_checks_per_second():
+    key, message = SigningKey.generate().private, prose().encode()
+    public, signature = key.public_key(), key.sign(message)
+    return 10_000 / timed(lambda: [public.verify(signature, message) for _ in range(10_000)])
+
+
+def hcom_figures(fleet):
+    with closing(hcom.Pair(fleet)) as pair:
+        pair.far.run("relay", "daemon", "stop")
+        for _ in range(HCOM_MESSAGES):
+            command([*pair.send, prose()], pair.near.env)()
+        began = time.perf_counter()
+        pair.far.run("relay", "daemon", "start")
+        pair.wait_for(HCOM_MESSAGES)
+        rate = HCOM_MESSAGES / (time.perf_counter() - began)
+        return rate, pair.daemon(pair.far).memory_info().rss
+
+
+def measure(fleet):
+    their_rate, their_memory = hcom_figures(fleet)
+    near, far = fleet.line(near="alice", far="bob")
+    with near.open() as founder, far.open() as member:
+        for number in range(1, TEAMS):
+            team, _ = membership.create_team(founder, f"team{number}")
+            membership.admit(founder, team.id, member.me, member.name)
+            membership.expect_team(member, team.id, team.name, founder.me)
+    fleet.settle([near, far])
+    time.sleep(2)
+    daemon = daemon_process(far)
+    yield f"idle daemon in {TEAMS} teams: CPU", f"{idle_share(daemon):.2%} of a core", ""
+    memory = daemon.memory_info().rss
+    yield (
+        f"idle daemon in {TEAMS} teams: memory",
+        megabytes(memory),
+        f"hcom {megabytes(their_memory)}",
+    )
+
+    far.run("down")
+    fill(near, MESSAGES)
+    checks, began = bare_checks_per_second(), time.perf_counter()
+    far.run("up")
+    daemon, sizes = daemon_process(far), []
+    with far.open() as node:
+
+        def caught_up():
+            sizes.append(daemon.memory_info().rss)
+            return node.db.value("SELECT sum(unread) FROM mail_counts") == MESSAGES
+
+        until(caught_up, pause=0.05)
+    rate = MESSAGES / (time.perf_counter() - began)
+    yield (
+        f"catching up on {MESSAGES:,} messages of 500 bytes, from `up`",
+        f"{rate:,.0f} a second",
+        f"hcom, over {HCOM_MESSAGES}, {their_rate:.0f} a second: "
+        f"{rate / their_rate:.0f} times faster; "
+        f"{rate / checks:.0%} of {checks:,.0f} bare Ed25519 checks a second",
+    )
+    yield "daemon's peak memory during that catch-up", megabytes(max(sizes)), ""
