@@ -55,6 +55,10 @@ class Running:
         self.stderr = self._shell.stderr
         self.finished = False
 
+    def close_stdin(self):
+        self.stdin.close()
+        self._shell.stdin = None  # or `finish` would try to flush it
+
     def finish(self, stdin=None, timeout=120):
         """Wait for the end. The code is -9 after `kill`."""
         try:

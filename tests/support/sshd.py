@@ -1,9 +1,8 @@
-"""A real OpenSSH server on loopback, whose logins land in a machine's scratch home."""
+"""A real OpenSSH server, by default on loopback, whose logins land in a machine's scratch home."""
 
 import getpass
 import os
 import shlex
-import socket
 import subprocess
 
 from tests.support.fleet import SYSTEM_PATH
@@ -18,10 +17,10 @@ def make_key(path):
 class Sshd:
     """`ssh` is the command that reaches it, as the destination `server`."""
 
-    def __init__(self, machine, noise=""):
+    def __init__(self, machine, noise="", address=None):
         self.folder = folder = machine.folder / "sshd"
         folder.mkdir()
-        host, port = free_address().split(":")
+        host, port = (address or free_address()).split(":")
         host_key = make_key(folder / "host")
         self.authorized = machine.folder / ".ssh" / "authorized_keys"
         self.authorized.parent.mkdir()
@@ -48,12 +47,7 @@ class Sshd:
             os.makedirs("/run/sshd", exist_ok=True)  # sshd's own empty chroot
         log = folder / "log"
         machine.spawn([program("sshd"), "-D", "-E", log, "-f", folder / "sshd_config"])
-        eventually(lambda: _listens(host, int(port)), "sshd to listen")
+        eventually(lambda: log.exists() and "Server listening" in log.read_text(), "sshd to listen")
 
     def use_key(self, path):
         self.config.write_text(f"{self._client}IdentityFile {path}\n")
-
-
-def _listens(host, port):
-    with socket.socket() as probe:
-        return probe.connect_ex((host, port)) == 0
