@@ -27,6 +27,7 @@ def status(node: Node, team_name: str | None = None) -> Status:
         needs_daemon = any(len(seats.team.members) > 1 for seats in rosters)
         wrong = [
             *problems.daemon_problems(daemon, needed=needs_daemon),
+            *problems.disk_problems(node.home),
             *problems.link_problems(links),
             *problems.fault_problems(report, peer_labels(node)),
             *(p for seats in rosters for p in problems.team_problems(seats, report, daemon)),

@@ -1,15 +1,18 @@
 """What is wrong, each with its fix. A machine that is away and a seat with no agent are not."""
 
+import os
 import time
 from collections.abc import Iterator
 
 import relayd
 from relayd.daemon.record import Record
+from relayd.home import Home
 from relayd.seats.directory import Seats
 from relayd.status.model import LinkStatus, Problem
 from relayd.text import counted, one_line
 from relayd.times import age
 from relayd_auth.errors import Refused
+from relayd_sync.frames import MAX_FRAME_BYTES
 from relayd_sync.report import Report
 
 _FAULT_IS_SHOWN_S = 3600
@@ -23,6 +26,17 @@ def daemon_problems(daemon: Record | None, *, needed: bool) -> Iterator[Problem]
         yield Problem(
             f"The daemon is version {daemon.version}, and this command {relayd.__version__}.",
             "Run `relayd up` to replace it.",
+        )
+
+
+def disk_problems(home: Home) -> Iterator[Problem]:
+    """Looked at here, since a daemon on a full disk cannot write its report to say so."""
+    disk = os.statvfs(home.path)
+    if disk.f_blocks and (free := disk.f_bavail * disk.f_frsize) < MAX_FRAME_BYTES:
+        yield Problem(
+            f"The disk that holds {home.path} has only {free // 1024:,} KiB free. Mail that does "
+            "not fit is not stored, and what is shown of links may be out of date.",
+            "Free some space. Arriving mail waits with its senders until then.",
         )
 
 

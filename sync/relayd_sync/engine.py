@@ -23,6 +23,7 @@ from relayd_sync.reporter import Reporter
 from relayd_sync.serving import HttpServer, Tasks
 from relayd_sync.signalling import Signalling
 from relayd_sync.ssh import Connection, Endpoint
+from relayd_sync.suspension import Suspension
 from relayd_sync.worker import Pulse, Worker
 
 logger = logging.getLogger("relayd")
@@ -54,6 +55,7 @@ class Engine:
         self.signals = Signalling(self)
         self.reporter = Reporter(self, report_path)
         self._server = HttpServer(peer_app(self))
+        self._suspension = Suspension()
         self._stirred = Pulse()
         self._stepping = asyncio.Lock()
         self._accepted = 0
@@ -62,6 +64,7 @@ class Engine:
         self.store.changed.listeners.add(self._committed)
         await self.step()
         self.tasks.start(self._keep_stepping())
+        self.tasks.start(self._suspension.watch())
         for listener in listeners:
             self.tasks.start(self._listen(listener))
 
@@ -98,6 +101,9 @@ class Engine:
         link.tasks.start(step_and_follow())
 
     def punish(self, link: Link, fault: Misbehaviour) -> None:
+        if self._suspension.just_ended():  # every deadline has run out; a real fault will recur
+            link.end(Unreachable("This node was stopped for a while."))
+            return
         self.counts.faults += 1
         self.reporter.fault(link.peer, str(fault))
         link.end(Refused(f"That node {fault}.", "If it goes on, run `relayd team remove-node`."))

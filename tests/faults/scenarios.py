@@ -149,7 +149,8 @@ def full_disk_on_receiver(trial):
     sender, receiver = trial.hosts
     with _full(receiver):
         trial.send_many(sender, 6, 1_000_000)
-        eventually(lambda: "disk" in receiver.run("status", "--problems").out, "status to say so")
+        assert "Free some space" in receiver.run("status", "--check", code=1).out
+        receiver.run("sync", "--timeout", "3", code=5)  # it tries, and cannot get level
         last = sender.json("history", "--limit", "1")[0]["id"]
         assert sender.receipts(last) == {receiver.name: "stored"}
     recovered_s = _seconds_to_settle(trial)

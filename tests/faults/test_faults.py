@@ -1,5 +1,6 @@
 import pytest
 
+from relayd_sync.peer_api import STALLED_S
 from tests.faults import scenarios
 from tests.faults.trial import trial
 
@@ -25,9 +26,9 @@ def test_mail_crosses_a_lossy_link_and_outlasts_a_silent_one(tmp_path, carrier):
         assert_clean(made)
 
 
-def test_a_stopped_daemon_holds_up_no_send_and_resumes(tmp_path):
+def test_a_stopped_daemon_holds_up_no_send_and_blames_nobody_when_it_resumes(tmp_path):
     with trial(tmp_path) as made:
-        scenarios.stopped_daemon(made, made.laptop, seconds=2)
+        scenarios.stopped_daemon(made, made.laptop, seconds=STALLED_S + 2)
         assert_clean(made)
 
 

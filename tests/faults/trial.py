@@ -62,7 +62,7 @@ class Trial:
             server.listen()
             laptop.run("up")
         else:
-            ssh = Sshd(server, address=f"{server.ip}:22").ssh
+            ssh = Sshd(server, address=f"{server.ip}:2222").ssh
             laptop.run("peer", "add", "server", "--ssh", ssh, "--remote-relayd", server.command[0])
         self.settle()
         with laptop.open() as near:
@@ -150,4 +150,5 @@ def trial(folder, carrier="tcp", disk_mib=None):
             host.home.create()
             as_root("mount", "-t", "tmpfs", "-o", f"size={disk_mib}m", "tmpfs", host.home.path)
             cleanup.callback(as_root, "umount", "--lazy", host.home.path)
+            cleanup.callback(host.close)  # first, since the daemon is found through its home
         yield Trial(net, carrier)
