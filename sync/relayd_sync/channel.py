@@ -1,5 +1,6 @@
 """One channel of a link, as the stream that hypercorn expects."""
 
+import asyncio
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import asyncssh
 
 # hypercorn asks a connection's socket for addresses, which a channel does not have.
 _NO_ADDRESS = SimpleNamespace(family=socket.AF_UNIX, getpeername=str, getsockname=str)
+_MAX_UNSENT_BYTES = 4 * 1024 * 1024
 
 
 @contextmanager
@@ -38,6 +40,14 @@ class Channel:
     async def drain(self) -> None:
         with _as_a_socket_would():
             await self._writer.drain()
+        # asyncssh heeds only the window that the peer claims, and never a full socket.
+        while self._unsent_bytes() > _MAX_UNSENT_BYTES:
+            await asyncio.sleep(0.05)
+
+    def _unsent_bytes(self) -> int:
+        connection = self._writer.get_extra_info("connection")
+        transport = connection and connection._transport
+        return transport.get_write_buffer_size() if transport else 0
 
     async def wait_closed(self) -> None:
         """Returns at once, so that a peer which never answers the close holds nothing up."""

@@ -64,6 +64,7 @@ class _Exchange(msgspec.Struct):
     lacking: set[Tip] = set()  # announced, and not known to be held
     wait: _Wait | None = None
     fetching: bool = False
+    last_fetch: float = 0.0
     not_before: float = 0.0
     stray: tuple[Tip, float] | None = None
 
@@ -146,7 +147,8 @@ class Replicator:
         busy = {team for _, team, exchange in self._exchanges() if exchange.fetching}
         started: set[bytes] = set()
         actions: list[Fetch | Stray] = []
-        for link, team, exchange in self._exchanges():
+        # Links take turns, or one that always has something new would starve the others.
+        for link, team, exchange in sorted(self._exchanges(), key=lambda each: each[2].last_fetch):
             exchange.lacking = {t for t in exchange.lacking if not survey.held.get((team, t))}
             if self._has_stray(team, exchange, now):
                 actions.append(Stray(link, team))
@@ -155,7 +157,7 @@ class Replicator:
             if (team not in busy and self._no_push_is_due(link, team, exchange)) or (
                 self._has_waited_in_vain(team, exchange, now)
             ):
-                exchange.fetching = True
+                exchange.fetching, exchange.last_fetch = True, now
                 started.add(team)
                 actions.append(Fetch(link, team, sorted(exchange.lacking)))
         return actions

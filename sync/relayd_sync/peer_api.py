@@ -29,6 +29,7 @@ Handler = Callable[["Engine", Link, bytes], Awaitable[Response]]
 STALLED_S = 25.0  # past the keepalive's 20 s, so that a dead link is not taken for a bad reader
 _WRITE_BYTES = 128 * 1024
 _MAX_STRANGER_BYTES = 4096
+_MAX_LINKS_PER_KEY = 4
 
 
 def peer_app(engine: "Engine") -> Starlette:
@@ -83,8 +84,16 @@ async def _follow(engine: "Engine", link: Link, body: bytes) -> Response:
         raise _not_shared()
     link.followed = True
     if not link.dialled:
+        _end_surplus_links(engine, link.peer)
         engine.start_following(link)
     return _Frames(engine, link, feed(engine, link))
+
+
+def _end_surplus_links(engine: "Engine", peer: bytes) -> None:
+    """Each link costs memory and slows every step. The oldest go, as they may well be dead."""
+    inbound = [x for x in engine.links.values() if x.peer == peer and x.followed and not x.dialled]
+    for link in inbound[:-_MAX_LINKS_PER_KEY]:
+        engine.punish(link, Misbehaviour(f"opened more than {_MAX_LINKS_PER_KEY} links at once"))
 
 
 async def _fetch(engine: "Engine", link: Link, body: bytes) -> Response:

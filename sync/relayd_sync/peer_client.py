@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import Any
 
 import asyncssh
@@ -23,6 +23,8 @@ MAX_REQUESTS = 6
 FRAME_GRACE_S = 25.0  # past the keepalive's 20 s, so that a dead link is not taken for a liar
 SLOWEST_BYTES_PER_S = 4000
 _MAX_PROBLEM_BYTES = 4096
+_UNFINISHED = "began a frame and never finished it"
+_UNANSWERED = "did not answer a request for events that it had announced"
 
 
 class PeerClient:
@@ -44,20 +46,22 @@ class PeerClient:
     async def frames(
         self, route: str, body: msgspec.Struct | None = None
     ) -> AsyncGenerator[Frame, None]:
+        """Only a follow may fall silent, and only between frames."""
+        silence = None if route == protocol.FOLLOW else FRAME_GRACE_S
         reader = FrameReader()
         allowance = FRAME_GRACE_S  # for finishing the frame in hand; bytes that arrive earn more
         clock = asyncio.get_running_loop().time
         with _link_errors():
-            async with self._post(route, body) as response:
-                await _raise_for_problem(response)
+            async with AsyncExitStack() as stack:
+                async with _within(silence, _UNANSWERED):
+                    response = await stack.enter_async_context(self._post(route, body))
+                    await _raise_for_problem(response)
                 chunks = response.aiter_raw()
                 while True:
                     unfinished, began = reader.pending_bytes > 0, clock()
-                    try:
-                        async with asyncio.timeout(allowance if unfinished else None):
-                            chunk = await anext(chunks, None)
-                    except TimeoutError:
-                        raise Misbehaviour("began a frame and never finished it") from None
+                    limit = (allowance, _UNFINISHED) if unfinished else (silence, _UNANSWERED)
+                    async with _within(*limit):
+                        chunk = await anext(chunks, None)
                     if chunk is None:
                         return
                     if unfinished:
@@ -71,6 +75,15 @@ class PeerClient:
         return self._http.stream(
             "POST", route, content=msgspec.msgpack.encode(body) if body else None
         )
+
+
+@asynccontextmanager
+async def _within(seconds: float | None, fault: str) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise Misbehaviour(fault) from None
 
 
 @contextmanager
@@ -100,7 +113,7 @@ async def _raise_for_problem(response: httpx.Response) -> None:
         return
     try:
         problem = msgspec.json.decode(await _read(response, _MAX_PROBLEM_BYTES), type=_Problem)
-    except ValueError:
+    except (ValueError, RecursionError):
         raise Refused(
             f"The peer answered {response.status_code} to {response.url.path}.",
             "Run the same release of relayd on both machines.",

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("relayd")
 
 _KEPT_FAULTS = 32
+_KEPT_FAULTS_PER_PEER = 4  # so that one node's faults cannot push out another's
 _REFRESH_S = 60.0  # how stale `last_seen` may be after a crash
 
 
@@ -48,6 +49,8 @@ class Reporter:
         if self._faults.pop((peer, what), None) is None:
             logger.warning("node %s %s", peer.hex()[:12], what)
         self._faults[peer, what] = Fault(peer, what, time.time())
+        for older in [key for key in self._faults if key[0] == peer][:-_KEPT_FAULTS_PER_PEER]:
+            del self._faults[older]
         if len(self._faults) > _KEPT_FAULTS:
             del self._faults[next(iter(self._faults))]
         self._engine.reconsider()

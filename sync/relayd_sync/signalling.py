@@ -1,5 +1,6 @@
 """Sending, forwarding and delivering signals along the core's routes."""
 
+import logging
 import os
 import time
 from collections.abc import Callable
@@ -12,6 +13,8 @@ from relayd_sync.signals import Recent, Signal
 
 if TYPE_CHECKING:
     from relayd_sync.engine import Engine
+
+logger = logging.getLogger("relayd")
 
 
 class Signalling:
@@ -37,7 +40,13 @@ class Signalling:
         if signal.target != core.me and frame.hops < MAX_HOPS:
             self._forward(signal, Relayed(frame.signal, frame.hops + 1))
         if signal.target in (None, core.me) and (handler := self.handlers.get(signal.kind)):
-            handler(signal)
+            try:
+                handler(signal)
+            except Exception:
+                # The link may be an honest relay's, so it stays up and the author is named.
+                logger.debug("a %r signal failed", signal.kind, exc_info=True)
+                what = f"sent a {signal.kind} signal that could not be handled"
+                self._engine.reporter.fault(signal.origin, what)
 
     def _forward(self, signal: Signal, frame: Relayed) -> bool:
         core, links = self._engine.core, self._engine.links
