@@ -1,6 +1,7 @@
 """Whatever a member sends is accepted, set aside or called misbehaviour. Nothing crashes."""
 
 from contextlib import suppress
+from itertools import pairwise
 
 import msgspec
 import pytest
@@ -53,7 +54,7 @@ def mutations(draw, valid):
 def read(data, cuts=()):
     reader, edges = frames.FrameReader(), [0, *sorted(cuts), len(data)]
     try:
-        return [f for a, b in zip(edges, edges[1:], strict=False) for f in reader.feed(data[a:b])]
+        return [f for a, b in pairwise(edges) for f in reader.feed(data[a:b])]
     except Misbehaviour as fault:
         return str(fault)
 
