@@ -21,6 +21,20 @@ paths:
               schema: {$ref: '#/components/schemas/Status'}
         4XX: {$ref: '#/components/responses/Problem'}
         5XX: {$ref: '#/components/responses/Problem'}
+  /v1/metrics:
+    get:
+      operationId: get_metrics
+      summary: Metrics in Prometheus's text format
+      security: []
+      description: On api.sock only. Also served as /metrics. docs/http.md lists the metrics.
+      responses:
+        '200':
+          description: Done.
+          content:
+            text/plain:
+              schema: {type: string}
+        4XX: {$ref: '#/components/responses/Problem'}
+        5XX: {$ref: '#/components/responses/Problem'}
   /v1/sync:
     post:
       operationId: sync_now

@@ -62,9 +62,9 @@ def replay(node: "Node", team: bytes, advance: Callable[[], None] = lambda: None
 def rebuild(node: "Node", advance: Callable[[], None] = lambda: None) -> None:
     """Make every derived table again from the log. `advance` is called once per event."""
     with node.transaction():
-        node.db.run("DELETE FROM set_aside")
+        for table in derived_tables():
+            node.db.run(f"DELETE FROM {table}")
         for team in node.db.column("SELECT DISTINCT team FROM branches"):
-            _clear(node, team, [_ROSTER])
             node.db.memo["rebuilding"] = True
             for entry in node.entries(team, f"{_ROSTER}.*"):
                 apply(node, entry)

@@ -78,9 +78,14 @@ def answer(value: Any, status: int = 200) -> Response:
 
 
 def route(
-    method: str, path: str, handler: Callable[[Call], Awaitable[Response]], *, keys: bool = False
+    method: str,
+    path: str,
+    handler: Callable[[Call], Awaitable[Response]],
+    *,
+    keys: bool = False,
+    prefix: str = "/v1",
 ) -> Route:
-    """A route under /v1. It is the owner's alone, unless `keys` opens it to granted keys."""
+    """A route is the owner's alone, unless `keys` opens it to granted keys."""
 
     async def endpoint(request: Request) -> Response:
         call = Call(request, await read_body(request, MAX_REQUEST_BYTES))
@@ -92,7 +97,7 @@ def route(
                 )
         return await handler(call)
 
-    return Route(f"/v1{path}", endpoint, methods=[method], name=handler.__name__)
+    return Route(prefix + path, endpoint, methods=[method], name=handler.__name__)
 
 
 async def _authenticate(call: Call) -> bytes:

@@ -6,6 +6,7 @@ import gc
 from relayd.daemon.record import Options
 from relayd.daemon.supervisor import the_daemon
 from relayd.home import Home
+from relayd.upkeep.schedule import schedule_backups
 from relayd_api.listeners import serving_api
 from relayd_cli.resident.send import send
 from relayd_cli.resident.server import serving_commands
@@ -23,4 +24,5 @@ async def _serve(home: Home, options: Options, detached: bool) -> None:
         serving_api(daemon.runtime, options.http),
         serving_commands(daemon.runtime, {"send": send}),
     ):
+        schedule_backups(daemon)
         await daemon.serve(detached=detached)

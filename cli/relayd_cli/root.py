@@ -25,6 +25,7 @@ COMMANDS = {
     "This node": {
         "node": ["init", "up", "down", "daemon", "tunnel"],
         "service": ["service"],
+        "upkeep": ["backup", "restore", "verify", "rebuild"],
         "key": ["key"],
         "demo": ["demo"],
         "completion": ["completion"],

@@ -2,26 +2,62 @@
 
 import asyncio
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 from relayd.daemon import lifecycle
 from relayd.daemon.record import Options, running_daemon
+from relayd.home import Home
 from relayd.links.peers import peer_labels
 from relayd.locks import try_lock
 from relayd.node import Node
+from relayd.status.backlog import events_to_move
 from relayd.status.model import LinkStatus, Synced
+from relayd.upkeep.progress import Progress, unwatched
 from relayd_auth.errors import Refused, TimedOut, Unreachable
+from relayd_cli.progress import progress_bar
 
 _FIRST_SYNC_S = 3600.0
 _CALLERS_RETRY_S = 6.0  # a node that dials us tries again within this
+_LOOK_EVERY_S = 0.25
+_WORTH_A_BAR_EVENTS = 100
 
 
 def sync(node: Node, timeout: float) -> Synced:
-    synced = asyncio.run(_sync_alone(node, timeout))
-    if synced is None:
-        from relayd_api.client import Client
+    with _showing_backlog(node.home):
+        synced = asyncio.run(_sync_alone(node, timeout))
+        if synced is None:
+            from relayd_api.client import Client
 
-        return Client(node.home).sync(timeout)
-    return synced
+            return Client(node.home).sync(timeout)
+        return synced
+
+
+@contextmanager
+def _showing_backlog(home: Home) -> Iterator[None]:
+    """From the link report, which is the same whichever process has the links."""
+    over = threading.Event()
+
+    def watch(progress: Progress) -> None:
+        most = 0
+        with closing(Node.open(home)) as node:
+            while not over.wait(_LOOK_EVERY_S):
+                left = events_to_move(node)
+                most = max(most, left)
+                if most >= _WORTH_A_BAR_EVENTS:
+                    progress("Syncing", most - left, most)
+
+    with progress_bar() as progress:
+        watcher = threading.Thread(target=watch, args=[progress])
+        if progress is not unwatched:
+            watcher.start()
+        try:
+            yield
+        finally:
+            over.set()
+            if watcher.is_alive():
+                watcher.join()
 
 
 def bring_up_link(node: Node, peer: bytes) -> LinkStatus:

@@ -28,6 +28,7 @@ def status(node: Node, team_name: str | None = None) -> Status:
         wrong = [
             *problems.daemon_problems(daemon, needed=needs_daemon),
             *problems.disk_problems(node.home),
+            *problems.backup_problems(node.home),
             *problems.link_problems(links),
             *problems.fault_problems(report, peer_labels(node)),
             *(p for seats in rosters for p in problems.team_problems(seats, report, daemon)),

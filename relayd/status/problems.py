@@ -11,6 +11,7 @@ from relayd.seats.directory import Seats
 from relayd.status.model import LinkStatus, Problem
 from relayd.text import counted, one_line
 from relayd.times import age
+from relayd.upkeep import shelf
 from relayd_auth.errors import Refused
 from relayd_sync.frames import MAX_FRAME_BYTES
 from relayd_sync.report import Report
@@ -37,6 +38,14 @@ def disk_problems(home: Home) -> Iterator[Problem]:
             f"The disk that holds {home.path} has only {free // 1024:,} KiB free. Mail that does "
             "not fit is not stored, and what is shown of links may be out of date.",
             "Free some space. Arriving mail waits with its senders until then.",
+        )
+
+
+def backup_problems(home: Home) -> Iterator[Problem]:
+    if cause := shelf.failure(home):
+        yield Problem(
+            f"The automatic backup failed: {one_line(cause)}",
+            "Put that right, then run `relayd backup`.",
         )
 
 

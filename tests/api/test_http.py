@@ -33,7 +33,7 @@ def held_to_spec(client):
         if status != "204":
             kind = response.headers["content-type"].partition(";")[0]
             schema = described["content"][kind]["schema"] | {"components": SPEC["components"]}
-            if kind != "text/event-stream":
+            if kind.endswith("json"):
                 response.read()
                 jsonschema.Draft202012Validator(schema).validate(response.json())
 
@@ -84,6 +84,7 @@ def test_every_route_on_the_socket(solo):
     batch = [each.id for each in alice.send_batch(drafts)]
     with bob.events(cursor) as events:
         assert [next(events)[1].id for _ in range(71)] == [reply, *batch]
+    assert "relayd_store_bytes" in client._http.get("/metrics").text
     assert succeeded == set(OPERATIONS)
 
     messages = "/teams/shop/messages"

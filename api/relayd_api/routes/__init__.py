@@ -1,9 +1,10 @@
 """The route table. A family of routes is a module with `ROUTES`, listed here."""
 
-from relayd_api.routes import events, inbox, messages, node, seats, teams
+from relayd_api.routes import events, inbox, messages, metrics, node, seats, teams
 
 ROUTES = [
     *node.ROUTES,
+    *metrics.ROUTES,
     *teams.ROUTES,
     *seats.ROUTES,
     *messages.ROUTES,
