@@ -8,7 +8,7 @@ from relayd.daemon.supervisor import the_daemon
 from relayd.home import Home
 from relayd.upkeep.schedule import schedule_backups
 from relayd_api.listeners import serving_api
-from relayd_cli.resident.send import send
+from relayd_cli.resident.send import serve_send
 from relayd_cli.resident.server import serving_commands
 
 
@@ -22,7 +22,7 @@ async def _serve(home: Home, options: Options, detached: bool) -> None:
     async with (
         the_daemon(home, options, detached=detached) as daemon,
         serving_api(daemon.runtime, options.http),
-        serving_commands(daemon.runtime, {"send": send}),
+        serving_commands(daemon.runtime, {"send": serve_send}),
     ):
         schedule_backups(daemon)
         await daemon.serve(detached=detached)

@@ -23,7 +23,8 @@ def _run() -> int:
         if sys.argv[1:2] == ["send"]:
             from relayd_cli.resident import quick
 
-            if quick.send(sys.argv[2:]):
+            if given := quick.parse_plain(sys.argv[2:]):
+                quick.send(given)
                 return 0
         from relayd_cli.root import run
 

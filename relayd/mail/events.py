@@ -6,6 +6,13 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 import msgspec
 
+from relayd.mail.limits import (
+    MAX_BODY_BYTES,
+    MAX_RECIPIENTS,
+    MAX_SEND_KEY,
+    MAX_SUBJECT,
+    MAX_SUMMARY,
+)
 from relayd.names import require_canonical
 from relayd.payloads import Feature, Payload
 from relayd.seats.events import PERSON_MARK, require_seat_name
@@ -16,12 +23,6 @@ from relayd_sync.log import Entry
 
 if TYPE_CHECKING:
     from relayd.node import Node
-
-MAX_BODY_BYTES = 1024 * 1024
-MAX_SUBJECT = 200
-MAX_SUMMARY = 1000
-MAX_RECIPIENTS = 1000
-MAX_SEND_KEY = 200
 
 
 class State(IntEnum):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from relayd.mail import events as mail
+from relayd.mail import limits
 from relayd.mail.messages import load, locate_in
 from relayd.names import suggest
 from relayd.seats.caller import Actor
@@ -85,10 +86,10 @@ def _post(actor: Actor, draft: Draft) -> Posted:
 
 
 def _check_limits(draft: Draft) -> None:
-    require_text(draft.body, "body", size=mail.MAX_BODY_BYTES)
-    require_text(draft.subject or "", "subject", characters=mail.MAX_SUBJECT)
-    require_text(draft.summary or "", "summary", characters=mail.MAX_SUMMARY)
-    require_text(draft.key or "", "send key", characters=mail.MAX_SEND_KEY)
+    require_text(draft.body, "body", size=limits.MAX_BODY_BYTES)
+    require_text(draft.subject or "", "subject", characters=limits.MAX_SUBJECT)
+    require_text(draft.summary or "", "summary", characters=limits.MAX_SUMMARY)
+    require_text(draft.key or "", "send key", characters=limits.MAX_SEND_KEY)
     if draft.key == "":
         raise BadInput("The send key is empty.", "Give a key, or leave it out.")
     if not draft.body and not one_line(draft.subject or ""):
@@ -96,8 +97,8 @@ def _check_limits(draft: Draft) -> None:
 
 
 def _first_line(body: str) -> str:
-    line = one_line(body.lstrip("\ufeff").lstrip()[: 8 * mail.MAX_SUBJECT].partition("\n")[0])
-    return line if len(line) <= mail.MAX_SUBJECT else line[: mail.MAX_SUBJECT - 1] + "…"
+    line = one_line(body.lstrip("\ufeff").lstrip()[: 8 * limits.MAX_SUBJECT].partition("\n")[0])
+    return line if len(line) <= limits.MAX_SUBJECT else line[: limits.MAX_SUBJECT - 1] + "…"
 
 
 def _sent_with_key(actor: Actor, draft: Draft) -> Posted | None:
@@ -141,9 +142,9 @@ def _resolve(actor: Actor, to: str | list[str]) -> tuple[list[Seat], list[str]]:
 
 
 def _check_count(count: int) -> None:
-    if count > mail.MAX_RECIPIENTS:
+    if count > limits.MAX_RECIPIENTS:
         raise TooLarge(
-            f"The message has {count:,} recipients; the limit is {mail.MAX_RECIPIENTS:,}.",
+            f"The message has {count:,} recipients; the limit is {limits.MAX_RECIPIENTS:,}.",
             "Send it in parts.",
         )
 

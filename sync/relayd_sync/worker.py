@@ -38,6 +38,8 @@ class Pulse:
 class Worker(Generic[L]):
     def __init__(self, open_log: Callable[[], L], bells: str) -> None:
         self.changed = Pulse()
+        # Runs on the writing thread after each commit; what it returns runs on the loop.
+        self.look_ahead: Callable[[Log], Callable[[], None] | None] = lambda log: None
         self._loop = asyncio.get_running_loop()
         self._reader, self._writer = open_log(), open_log()
         self.key = self._writer.key
@@ -86,8 +88,10 @@ class Worker(Generic[L]):
         while self._queue:
             group, self._queue = self._queue, []
             jobs = [job for job, _ in group]
-            results = await self._loop.run_in_executor(self._writing, self._commit, jobs)
+            results, seen = await self._loop.run_in_executor(self._writing, self._write, jobs)
             self.changed.beat()
+            if seen:
+                seen()
             for (_, done), result in zip(group, results, strict=True):
                 if done.cancelled():
                     continue
@@ -96,6 +100,13 @@ class Worker(Generic[L]):
                 else:
                     done.set_result(result)
         self._committer = None
+
+    def _write(self, jobs: list[Callable[[L], Any]]) -> tuple[list[Any], Callable[[], None] | None]:
+        results = self._commit(jobs)
+        try:
+            return results, self.look_ahead(self._writer)
+        except Exception:  # the commit stands, and the reading thread will meet this again
+            return results, None
 
     def _commit(self, jobs: list[Callable[[L], Any]]) -> list[Any]:
         log = self._writer

@@ -1,14 +1,19 @@
 import os
 import signal
 
+from hypothesis import given
+from hypothesis import strategies as st
+
 from relayd.daemon.record import running_daemon
+from relayd_cli.commands.send import send_command
+from relayd_cli.resident import quick
 from tests.support.processes import eventually
 
 
 def test_with_the_daemon_up_send_loads_no_library_and_behaves_the_same(solo):
     solo.run("up")
     traced = {"PYTHONPROFILEIMPORTTIME": "1", "RELAYD_SEAT": "alice"}
-    sent = solo.run("send", "BOB", "héllo", "--json", "--subject=s", env=traced)
+    sent = solo.run("send", "BOB", "--json", "--subject=s", stdin="héllo", env=traced)
     assert " click" not in sent.err and " apsw" not in sent.err
     (message,) = solo.json("history")
     assert (message["id"], message["from"], message["body"]) == (
@@ -30,3 +35,9 @@ def test_a_send_that_a_stopped_daemon_also_runs_later_is_stored_once(solo):
     os.kill(daemon, signal.SIGCONT)
     solo.send("alice", "bob", "after")
     assert eventually(solo.bodies) == ["once", "after"]
+
+
+@given(st.lists(st.sampled_from([*quick.OPTIONS, "--json", "--key=k", "--", "-", "-h", "a", ""])))
+def test_the_plain_parser_agrees_with_click_or_leaves_it_the_line(arguments):
+    if plain := quick.parse_plain(arguments):
+        assert send_command.make_context("send", arguments).params == plain | {"batch": None}

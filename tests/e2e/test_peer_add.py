@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from relayd.mail.events import MAX_BODY_BYTES
+from relayd.mail.limits import MAX_BODY_BYTES
 from tests.support.fleet import RELAYD
 from tests.support.processes import eventually, program
 from tests.support.sshd import Sshd, make_key

@@ -1,12 +1,11 @@
-import os
+from typing import Any
 
 import click
 
 from relayd.mail import sending
-from relayd.names import SHORT_ID
 from relayd.text import counted
 from relayd_auth.errors import BadInput
-from relayd_cli import inputs
+from relayd_cli.batches import read_batch
 from relayd_cli.options import as_option, complete_seat, json_option, open_actor, team_option
 from relayd_cli.output import remark, result
 from relayd_cli.resident import quick
@@ -28,44 +27,21 @@ from relayd_cli.resident import quick
 @team_option
 @as_option
 @json_option
-def send_command(
-    to: str | None,
-    body: str | None,
-    file: str | None,
-    batch: str | None,
-    team: str | None,
-    seat: str | None,
-    as_json: bool,
-    **fields: str | None,
-) -> None:
+def send_command(batch: str | None, **given: Any) -> None:
     """Send a message to seats and @tags.
 
     TO is a comma list, such as `reviewer,@backend`; @all is every other seat. With no BODY or
     --file, the body is read from stdin. Success means that the message is on this node's disk.
     """
-    if batch is not None:
-        if any(value is not None for value in (to, file, *fields.values())):
-            raise BadInput("--batch takes everything from its lines.", "Leave the rest out.")
-        actor = open_actor(team, seat)
-        # Read whole before the transaction, so that a slow pipe holds no lock.
-        accepted = sending.send_all(actor, list(inputs.read_batch(batch)))
-        result(as_json, accepted, f"Stored {counted(len(accepted), 'message')}.")
-    else:
-        if to is None or (body is not None and file is not None):
-            raise BadInput(
-                "A message needs recipients and one body.", "Run: relayd send TO [BODY | --file F]"
-            )
-        actor = open_actor(team, seat)
-        if body is None and file is None and os.isatty(0):
-            remark("Type the message, then Ctrl-D on a line of its own.")
-        text = inputs.read_body(file or "-") if body is None else body
-        one = sending.send(actor, sending.Draft(to=to, body=text, **fields), quick.attempt)
-        result(as_json, one, describe_sent(one))
-        accepted = [one]
+    if batch is None:
+        quick.send(given)
+        return
+    team, seat, as_json = (given.pop(name) for name in ("team", "seat", "as_json"))
+    if any(value is not None for value in given.values()):
+        raise BadInput("--batch takes everything from its lines.", "Leave the rest out.")
+    actor = open_actor(team, seat)
+    # Read whole before the transaction, so that a slow pipe holds no lock.
+    accepted = sending.send_all(actor, list(read_batch(batch)))
+    result(as_json, accepted, f"Stored {counted(len(accepted), 'message')}.")
     for warning in dict.fromkeys(warning for each in accepted for warning in each.warnings):
         remark(warning)
-
-
-def describe_sent(sent: sending.Accepted) -> str:
-    verb = "Already sent" if sent.duplicate else "Stored"
-    return f"{verb} {sent.id[:SHORT_ID]} for {', '.join(sent.to)}."

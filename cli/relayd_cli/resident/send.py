@@ -1,37 +1,43 @@
-"""`send`, run by the daemon. Anything but a plain success is left to the command itself."""
+"""The rest of `send`: in the daemon if it is up, and otherwise in the command."""
 
-import click
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
 import msgspec
 
+from relayd.home import Home
 from relayd.mail import sending
-from relayd.seats.caller import identify
-from relayd_cli.commands.send import describe_sent, send_command
-from relayd_cli.resident.server import Call
+from relayd.names import SHORT_ID
+from relayd.node import Node
+from relayd.seats.caller import Caller, identify
+from relayd_cli.resident.client import describe_process
 from relayd_sync.database import explain
 
+if TYPE_CHECKING:
+    from relayd_cli.resident.server import Call
 
-async def send(call: Call) -> tuple[str, list[str]] | None:
-    """Return the line for stdout and the remarks for stderr."""
-    try:
-        context = send_command.make_context("send", call.request["arguments"], help_option_names=[])
-    except click.ClickException:
-        return None
-    given = context.params
-    if given["body"] is None or given["file"] is not None or given["batch"] is not None:
-        return None
+Answer = tuple[str, list[str]]  # the line for stdout, and the remarks for stderr
+
+
+def _send(node: Node, process: Caller, given: dict[str, Any]) -> Answer:
+    caller = msgspec.structs.replace(process, team=given["team"], seat=given["seat"])
     draft = sending.Draft(**{field: given[field] for field in sending.Draft.__struct_fields__})
-    caller = msgspec.structs.replace(
-        call.caller,
-        team=given["team"] or call.request["team"],
-        seat=given["seat"] or call.request["seat"],
-    )
+    sent = sending.send(identify(node, caller), draft, given["attempt"])
+    verb = "Already sent" if sent.duplicate else "Stored"
+    text = f"{verb} {sent.id[:SHORT_ID]} for {', '.join(sent.to)}."
+    return msgspec.json.encode(sent).decode() if given["as_json"] else text, sent.warnings
+
+
+def send_here(given: dict[str, Any]) -> Answer:
+    with closing(Node.open(Home.from_environment())) as node:
+        return _send(node, Caller(**describe_process()), given)
+
+
+async def serve_send(call: "Call") -> Answer | None:
+    """An error is left for the command to meet again and report."""
     try:
-        sent = await call.runtime.store.write(
-            lambda node: sending.send(identify(node, caller), draft, call.request["attempt"])
-        )
+        return await call.runtime.store.write(lambda node: _send(node, call.caller, call.request))
     except Exception as error:
         if explain(error) is None:
             raise
         return None
-    line = msgspec.json.encode(sent).decode() if given["as_json"] else describe_sent(sent)
-    return line, sent.warnings
