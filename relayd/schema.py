@@ -18,6 +18,8 @@ _LOCAL = (
     "relayd.teams.directory",
     "relayd.teams.invitations",
     "relayd.grants",
+    "relayd.seats.bindings",
+    "relayd.seats.arrival",
 )
 # MIGRATIONS[n] takes the local tables of store version n to n + 1. Derived tables need none: an
 # upgrade makes them again from the log, which also applies kinds that were unknown before.

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from relayd.daemon.record import Options, Record, running_daemon
+from relayd.environment import neutral_environment
 from relayd.home import Home
 from relayd.locks import is_locked
 from relayd_auth.errors import RelaydError
@@ -16,8 +17,6 @@ from relayd_auth.errors import RelaydError
 OFF = "off"
 STARTING_S = 30.0
 _POLITE_S = 5.0
-# These describe whoever started the daemon, and would mislead whatever it runs.
-_CALLERS_OWN = ("RELAYD_SEAT", "RELAYD_TEAM", "TMUX", "TMUX_PANE")
 
 
 def end_daemon(home: Home) -> bool:
@@ -47,11 +46,10 @@ def settled_daemon(home: Home) -> Record | None:
 
 
 def launch(home: Home, options: Options) -> Record:
-    environment = {name: value for name, value in os.environ.items() if name not in _CALLERS_OWN}
     flags = ["--detached", "--listen", options.listen or OFF, "--http", options.http or OFF]
     child = subprocess.Popen(
         own_command("daemon", *flags),
-        env=environment | {"RELAYD_HOME": home.path},
+        env=neutral_environment() | {"RELAYD_HOME": home.path},
         cwd="/",
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,

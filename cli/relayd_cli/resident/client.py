@@ -7,6 +7,7 @@ import marshal
 import os
 
 import relayd
+from relayd.environment import CONVERSATION_VARIABLES
 from relayd.home import Home
 
 TYPE_CHECKING = False
@@ -22,7 +23,14 @@ def describe_process() -> dict[str, Any]:
         cwd = os.getcwd()
     except FileNotFoundError:
         cwd = None
-    return {"cwd": cwd, "pid": os.getpid(), "has_terminal": any(map(os.isatty, (0, 1, 2)))}
+    variable = os.environ.get
+    return {
+        "cwd": cwd,
+        "pid": os.getpid(),
+        "has_terminal": any(map(os.isatty, (0, 1, 2))),
+        "conversations": {h: variable(v) for h, v in CONVERSATION_VARIABLES.items() if variable(v)},
+        "inherited": (variable("RELAYD_TEAM"), variable("RELAYD_SEAT")),
+    }
 
 
 def pack(value: Any) -> bytes:

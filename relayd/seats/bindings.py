@@ -1,0 +1,142 @@
+"""Bindings: which running agent holds each seat of this node. They never leave it."""
+
+from typing import Literal
+
+import msgspec
+
+from relayd.node import Node
+from relayd.seats.processes import Process
+
+TABLES = """
+CREATE TABLE bindings (
+    generation INTEGER PRIMARY KEY AUTOINCREMENT, team BLOB NOT NULL, seat TEXT NOT NULL,
+    pid INTEGER NOT NULL, ended TEXT, binding BLOB NOT NULL
+);
+CREATE UNIQUE INDEX bindings_in_force ON bindings (team, seat) WHERE ended IS NULL;
+CREATE INDEX bindings_by_seat ON bindings (team, seat);
+CREATE INDEX bindings_by_pid ON bindings (pid);
+CREATE TABLE conversations (id TEXT PRIMARY KEY, generation INTEGER NOT NULL) WITHOUT ROWID;
+"""
+
+Ending = Literal["exited", "released", "superseded"]
+
+
+class Pane(msgspec.Struct, frozen=True):
+    terminal: str  # tmux, herdr, or one that the configuration describes
+    socket: str
+    id: str
+    server: str  # its server's generation: pane ids start again when that restarts
+
+
+class Binding(msgspec.Struct, frozen=True, kw_only=True):
+    generation: int = 0
+    team: bytes
+    seat: str
+    process: Process
+    shared: bool = False  # the process hosts other sessions too, so it identifies nobody
+    inner: Process | None = None  # the harness itself, where `process` is a script that runs it
+    harness: str | None = None
+    conversation: str | None = None
+    transcript: str | None = None
+    permission_mode: str | None = None
+    hooks: bool = False  # one of its hooks has run
+    folder: str | None = None
+    project: str | None = None
+    pane: Pane | None = None
+    spawned_by: str | None = None
+    bound_ms: int = 0
+    ended: Ending | None = None
+    ended_ms: int | None = None
+
+    @property
+    def agent(self) -> Process:
+        return self.inner or self.process
+
+
+_decoder = msgspec.msgpack.Decoder(Binding)
+
+
+def _select(node: Node, where: str, *values: object) -> list[Binding]:
+    query = f"SELECT binding FROM bindings WHERE {where}"
+    return [_decoder.decode(packed) for packed in node.db.column(query, *values)]
+
+
+def _newest(node: Node, where: str, *values: object) -> Binding | None:
+    return next(iter(_select(node, f"{where} ORDER BY generation DESC LIMIT 1", *values)), None)
+
+
+def any_ever(node: Node) -> bool:
+    return bool(node.db.value("SELECT 1 FROM bindings LIMIT 1"))
+
+
+def in_force(node: Node) -> list[Binding]:
+    """Those not yet known to have ended."""
+    return _select(node, "ended IS NULL")
+
+
+def by_generation(node: Node, generation: int) -> Binding | None:
+    return _newest(node, "generation = ?", generation)
+
+
+def latest(node: Node, team: bytes, seat: str) -> Binding | None:
+    return _newest(node, "team = ? AND seat = ?", team, seat)
+
+
+def holder(node: Node, team: bytes, seat: str) -> Binding | None:
+    """The seat's binding, unless its agent is known to be gone."""
+    found = latest(node, team, seat)
+    return found if found and not found.ended and found.process.fate() != "dead" else None
+
+
+def of_conversation(node: Node, conversation: str) -> Binding | None:
+    where = "generation = (SELECT generation FROM conversations WHERE id = ?)"
+    return _newest(node, where, conversation)
+
+
+def of_process(node: Node, process: Process) -> Binding | None:
+    """The last one that it has or had."""
+    for binding in _select(node, "pid = ? ORDER BY generation DESC", process.pid):
+        if not binding.shared and binding.process.is_same(process):
+            return binding
+    return None
+
+
+def is_superseded(node: Node, binding: Binding) -> bool:
+    newest = latest(node, binding.team, binding.seat)
+    passed = newest is not None and newest.generation > binding.generation
+    return binding.ended == "superseded" or (binding.ended == "exited" and passed)
+
+
+def add(node: Node, binding: Binding) -> Binding:
+    generation = node.db.value(
+        "INSERT INTO bindings VALUES (NULL, ?, ?, ?, NULL, x'') RETURNING generation",
+        *(binding.team, binding.seat, binding.process.pid),
+    )
+    return _write(node, binding, generation=generation, bound_ms=node.now_ms())
+
+
+def change(node: Node, generation: int, **changes: object) -> Binding:
+    with node.transaction():
+        current = by_generation(node, generation)
+        assert current
+        return _write(node, current, **changes)
+
+
+def end(node: Node, binding: Binding, how: Ending) -> None:
+    with node.transaction():
+        if node.db.value(
+            "SELECT ended IS NULL FROM bindings WHERE generation = ?", binding.generation
+        ):
+            change(node, binding.generation, ended=how, ended_ms=node.now_ms())
+
+
+def _write(node: Node, before: Binding, **changes: object) -> Binding:
+    binding = msgspec.structs.replace(before, **changes)
+    node.db.run(
+        "UPDATE bindings SET ended = ?, binding = ? WHERE generation = ?",
+        *(binding.ended, msgspec.msgpack.encode(binding), binding.generation),
+    )
+    if binding.conversation and not binding.ended:
+        row = (binding.conversation, binding.generation)
+        node.db.run("REPLACE INTO conversations VALUES (?, ?)", *row)
+    return binding
