@@ -1,0 +1,147 @@
+"""The real Claude Code, Codex and OpenCode, with a scratch HOME, a fake key and the mock model.
+
+They run only inside network and PID namespaces, so they reach nothing and nothing outlives them.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.model import Model
+from tests.support.processes import eventually, program, unavailable
+
+ROOT = Path(__file__).parents[2]
+AGENTS = Path(os.environ.get("RELAYD_TEST_AGENTS") or ROOT / ".cache/agents/node_modules/.bin")
+HARNESSES = ("claude", "codex", "opencode")
+INSIDE = "RELAYD_TEST_ISOLATED"
+_KEY = "fake-key-for-the-mock-model"
+_READY = {"claude": "❯\u00a0", "codex": "mock-model default", "opencode": "ctrl+p"}  # noqa: RUF001
+
+
+def isolated(argv, **how):
+    """Run a program in new namespaces. The shell is their init, and reaps orphans."""
+    if sys.platform != "linux":
+        unavailable("agents are tested in Linux namespaces")
+    if missing := [name for name in HARNESSES if not (AGENTS / name).exists()]:
+        unavailable(f"{AGENTS} lacks {missing}; scripts/test installs them")
+    unshare = [program("unshare"), "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    if os.geteuid():
+        unshare.append("--map-root-user")
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        unavailable("making namespaces is not permitted here")
+    init = ["bash", "-c", '"$0" link set lo up && "$@"; exit $?', program("ip")]
+    path = f"{Path(program('node')).parent}:{os.environ['PATH']}"
+    env = {"PATH": path, "LANG": "C.UTF-8", "RELAYD_TEST_AGENTS": str(AGENTS), INSIDE: "1"}
+    return subprocess.run([*unshare, *init, *argv], env=env, cwd=ROOT, **how)
+
+
+def rerun_isolated(test):
+    # A short folder, as sockets are made deep inside it.
+    with tempfile.TemporaryDirectory(prefix="r") as folder:
+        options = ["-q", "-p", "no:cacheprovider", "--tb=short", "--basetemp", folder]
+        argv = [sys.executable, "-m", "pytest", *options, test.nodeid]
+        done = isolated(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode or "1 passed" not in done.stdout:
+        pytest.fail(done.stdout, pytrace=False)
+
+
+class Desk:
+    """A machine on which all three are ready to start in `project`, with a tmux of its own."""
+
+    def __init__(self, machine):
+        assert os.environ.get(INSIDE), "real agents run only under `isolated`"
+        self.machine, self.model, self.agents = machine, Model(), []
+        self.project = machine.folder / "shop"
+        self.project.mkdir()
+        self._scratch = tempfile.mkdtemp(dir=machine.folder.parents[1], prefix="")
+        machine.env |= {
+            "PATH": f"{AGENTS}:{machine.env['PATH']}:{Path(shutil.which('node')).parent}",
+            "SHELL": "/bin/bash",
+            # Sockets named after pids go here, and each namespace has the same pids.
+            **dict.fromkeys(("TMPDIR", "XDG_RUNTIME_DIR", "CLAUDE_CODE_TMPDIR"), self._scratch),
+            "ANTHROPIC_BASE_URL": self.model.url,
+            "ANTHROPIC_API_KEY": _KEY,
+            "MOCK_KEY": _KEY,
+            "DISABLE_AUTOUPDATER": "1",
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "npm_config_offline": "true",
+        }
+        self._configure()
+
+    def write(self, name, content):
+        path = self.machine.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
+
+    def _configure(self):
+        api = f"{self.model.url}/v1"
+        claude = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [_KEY[-20:]]},
+            "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
+        }
+        self.write(".claude.json", claude)
+        self.write(
+            ".codex/config.toml",
+            'model = "mock-model"\nmodel_provider = "mock"\ncheck_for_update_on_startup = false\n'
+            f'[model_providers.mock]\nname = "mock"\nbase_url = "{api}"\n'
+            'wire_api = "responses"\nenv_key = "MOCK_KEY"\n'
+            f'[projects."{self.project}"]\ntrust_level = "trusted"\n'
+            # A real home is not under /tmp, which the sandbox may otherwise write to.
+            "[sandbox_workspace_write]\nexclude_slash_tmp = true\n",
+        )
+        opencode = {
+            "model": "anthropic/claude-sonnet-4-5",
+            "autoupdate": False,
+            "provider": {"anthropic": {"options": {"baseURL": api, "apiKey": _KEY}}},
+        }
+        self.write(".config/opencode/opencode.json", opencode)
+
+    def tmux(self, *arguments):
+        argv = [program("tmux"), "-S", f"{self._scratch}/tmux", "-f", "/dev/null", *arguments]
+        done = self.machine.spawn(argv).finish()
+        assert done.code == 0, done.err
+        return done.out
+
+    def start(self, harness, *arguments, env=None):
+        """As a person would, who also trusts the hooks when Codex asks."""
+        if harness == "claude" and "--permission-mode" not in arguments:
+            arguments = (*arguments, "--permission-mode", "default")
+        variables = [f"{name}={value}" for name, value in (env or {}).items()]
+        window = ["-x", "110", "-y", "32", "-c", self.project, "-PF", "#{pane_id}"]
+        pane = self.tmux("new-session", "-d", *window, "env", *variables, harness, *arguments)
+        agent = Agent(self, pane.strip())
+        self.agents.append(agent)
+        agent.shows(_READY[harness], "Hooks need review")
+        if "Hooks need review" in agent.screen():
+            agent.press("Down", "Enter")
+            agent.shows(_READY[harness])
+        return agent
+
+
+class Agent:
+    def __init__(self, desk, pane):
+        self.desk, self.pane = desk, pane
+
+    def screen(self):
+        return self.desk.tmux("capture-pane", "-p", "-t", self.pane)
+
+    def shows(self, *any_of):
+        eventually(lambda: any(map(self.screen().__contains__, any_of)), any_of, timeout=90)
+
+    def press(self, *keys):
+        self.desk.tmux("send-keys", "-t", self.pane, *keys)
+
+    def draft(self, text):
+        self.desk.tmux("set-buffer", text, ";", "paste-buffer", "-dp", "-t", self.pane)
+        self.shows(text[:40])
+
+    def prompt(self, text):
+        self.draft(text)
+        self.press("Enter")
