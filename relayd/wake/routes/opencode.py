@@ -1,0 +1,59 @@
+"""relayd's own plugin inside OpenCode, which answers one JSON line on a socket named by its pid."""
+
+import json
+from itertools import pairwise
+
+import msgspec
+
+from relayd.home import Home
+from relayd.seats.bindings import Binding
+from relayd.seats.processes import lineage
+from relayd.wake import transcripts
+from relayd.wake.route import Handed, Presence, Probe, Route
+from relayd_sync.sockets import connect_unix
+
+
+class _Answer(msgspec.Struct):
+    presence: Presence | None = None
+    error: str | None = None
+
+
+class OpenCodePlugin(Route):
+    name = "opencode-plugin"
+    kind = "native"
+
+    def probe(self, home: Home, binding: Binding) -> Probe | None:
+        if binding.harness != "opencode":
+            return None
+        answer = _ask(home, binding, op="probe")
+        if answer.error:
+            return Probe(usable=False, evidence=answer.error)
+        return Probe(usable=True, presence=answer.presence, evidence="relayd's plugin answers")
+
+    def deliver(self, home: Home, binding: Binding, text: str) -> Handed:
+        answer = _ask(home, binding, op="deliver", text=text, **_opened_with(binding))
+        return Handed("failed", answer.error) if answer.error else Handed("sent")
+
+    def took(self, home: Home, binding: Binding, mark: str) -> bool:
+        return transcripts.took(binding, mark)
+
+
+def _opened_with(binding: Binding) -> dict[str, object]:
+    """The session that it resumed, of which a plugin hears nothing until the next prompt."""
+    argv = [word for each in lineage(binding.agent.pid)[:1] for word in each.argv]
+    words = [part for word in argv for part in word.split("=", 1)]
+    if "--fork" in words:
+        return {}
+    named = (value for flag, value in pairwise(words) if flag in ("-s", "--session"))
+    return {"session": next(named, None), "latest": "-c" in words or "--continue" in words}
+
+
+def _ask(home: Home, binding: Binding, **request: object) -> _Answer:
+    path = home / f"opencode/{binding.agent.pid}"
+    try:
+        with connect_unix(path) as plugin, plugin.makefile("rb") as answers:
+            plugin.settimeout(20 if request["op"] == "deliver" else 3)
+            plugin.sendall(f"{json.dumps(request)}\n".encode())
+            return msgspec.json.decode(answers.readline(), type=_Answer)
+    except (OSError, msgspec.DecodeError):
+        return _Answer(error="relayd's plugin does not answer")
