@@ -24,6 +24,7 @@ COMMANDS = {
     },
     "This node": {
         "node": ["init", "up", "down", "daemon", "tunnel"],
+        "setup": ["setup"],
         "service": ["service"],
         "upkeep": ["backup", "restore", "verify", "rebuild"],
         "key": ["key"],

@@ -1,0 +1,1 @@
+"""Connecting Claude Code, Codex and OpenCode to relayd, and finding what is wrong with that."""
