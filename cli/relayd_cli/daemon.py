@@ -8,6 +8,7 @@ from relayd.daemon.supervisor import the_daemon
 from relayd.home import Home
 from relayd.upkeep.schedule import schedule_backups
 from relayd_api.listeners import serving_api
+from relayd_cli.resident.mcp_session import serve_mcp
 from relayd_cli.resident.send import serve_send
 from relayd_cli.resident.server import serving_commands
 
@@ -22,7 +23,7 @@ async def _serve(home: Home, options: Options, detached: bool) -> None:
     async with (
         the_daemon(home, options, detached=detached) as daemon,
         serving_api(daemon.runtime, options.http),
-        serving_commands(daemon.runtime, {"send": serve_send}),
+        serving_commands(daemon.runtime, {"send": serve_send, "mcp": serve_mcp}),
     ):
         schedule_backups(daemon)
         await daemon.serve(detached=detached)

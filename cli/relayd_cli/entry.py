@@ -26,6 +26,11 @@ def _run() -> int:
             if given := quick.parse_plain(sys.argv[2:]):
                 quick.send(given)
                 return 0
+        if sys.argv[1:] == ["mcp"]:
+            from relayd_cli.resident.mcp_pipe import run_pipe
+
+            run_pipe()
+            return 0
         from relayd_cli.root import run
 
         return run()
@@ -38,11 +43,13 @@ def _run() -> int:
 def report(error: Exception) -> int:
     from relayd.text import inert
     from relayd_auth.errors import RelaydError
+    from relayd_cli.sandbox import explain_sandbox
     from relayd_sync.database import explain
 
     if os.environ.get("RELAYD_DEBUG"):
         raise error
-    explained = explain(error) or RelaydError(
+    explained = explain_sandbox(error, sys.argv[1:]) or explain(error)
+    explained = explained or RelaydError(
         f"Internal error: {error!r}",
         "Run `relayd verify` to check the store, and this again with RELAYD_DEBUG=1 for a report.",
     )

@@ -13,6 +13,7 @@ COMMANDS = {
         "send": ["send"],
         "inbox": ["inbox", "read", "ack", "wait"],
         "history": ["watch", "history", "thread", "receipts"],
+        "mcp": ["mcp"],
         "seat": ["seat"],
     },
     "Machines and teams": {

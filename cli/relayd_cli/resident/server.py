@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, closing, suppress
 from typing import Any, NamedTuple
 
+import msgspec
+
 import relayd
 from relayd.daemon.runtime import Runtime, remove
 from relayd.seats.caller import Caller
@@ -23,6 +25,14 @@ class Call(NamedTuple):
 
 Handler = Callable[[Call], Awaitable[Any]]
 
+_OUTLIVE_UPGRADES = ("mcp",)
+
+
+async def read_frame(reader: asyncio.StreamReader) -> Any:
+    length = int.from_bytes(await reader.readexactly(LENGTH_BYTES))
+    # Only this user can connect, and this user has the node's key anyway.
+    return marshal.loads(await reader.readexactly(length))
+
 
 @asynccontextmanager
 async def serving_commands(
@@ -32,12 +42,10 @@ async def serving_commands(
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(ConnectionError, asyncio.IncompleteReadError):
-            length = int.from_bytes(await reader.readexactly(LENGTH_BYTES))
-            # Only this user can connect, and this user has the node's key anyway.
-            version, command, process, request = marshal.loads(await reader.readexactly(length))
+            version, command, process, request = await read_frame(reader)
             answer = None
-            if version == relayd.__version__:
-                call = Call(runtime, Caller(**process), request, reader, writer)
+            if version == relayd.__version__ or command in _OUTLIVE_UPGRADES:
+                call = Call(runtime, msgspec.convert(process, Caller), request, reader, writer)
                 answer = await handlers[command](call)
             writer.write(pack(answer))
 
