@@ -1,0 +1,136 @@
+"""The terminals that agents run in. Nothing here acts on a pane before verifying it."""
+
+import os
+from contextlib import suppress
+
+import msgspec
+
+from relayd import config
+from relayd.home import Home
+from relayd.names import suggest
+from relayd.seats.bindings import Binding, Pane
+from relayd.seats.processes import Process, environment_of
+from relayd.wake.screen import Screen
+from relayd.wake.terminals.described import Commands, Described
+from relayd.wake.terminals.herdr import Herdr
+from relayd.wake.terminals.terminal import KEYS, PaneError, Terminal
+from relayd.wake.terminals.tmux import Tmux
+from relayd.wake.terminals.ttys import attachment
+from relayd_auth.errors import BadInput
+
+__all__ = [
+    "KEYS",
+    "Located",
+    "PaneError",
+    "capture",
+    "close_pane",
+    "find_pane",
+    "locate",
+    "named_pane",
+    "press",
+]
+
+
+class Located(msgspec.Struct, frozen=True):
+    """A pane that was just seen to hold the agent."""
+
+    terminal: Terminal
+    pane: Pane
+    screen: Screen
+    in_foreground: bool  # what is typed there reaches the agent, and not a shell
+
+    def __str__(self) -> str:
+        return _name(self.pane)
+
+
+def find_pane(home: Home, process: Process) -> Pane | None:
+    """The pane that the process's environment names, if it is seen from outside to hold it."""
+    environment = environment_of(process)
+    for name, terminal in _terminals(home).items():
+        socket, pane = terminal.named_in(environment)
+        if pane:
+            with suppress(PaneError):
+                return _find(terminal, Pane(name, socket, pane, ""), process).pane
+    return None
+
+
+def named_pane(home: Home, process: Process, terminal: str, socket: str | None, pane: str) -> Pane:
+    """The pane that a user names. Refused unless it is seen to hold the process."""
+    adapter = _terminal(home, terminal)
+    if socket and terminal in ("tmux", "herdr"):
+        socket = os.path.abspath(socket)  # the daemon has another working directory
+    socket = socket or adapter.named_in(environment_of(process))[0]
+    return _verify(adapter, Pane(terminal, socket, pane, ""), process).pane
+
+
+def locate(home: Home, binding: Binding, scrollback: int = 0) -> Located:
+    """Verify and capture, in one call of tmux unless the pane has moved. Raises PaneError."""
+    if binding.pane is None:
+        raise PaneError(f"{binding.seat} is not in a terminal pane that relayd knows.")
+    return _find(_terminal(home, binding.pane.terminal), binding.pane, binding.agent, scrollback)
+
+
+def capture(home: Home, binding: Binding, scrollback: int = 0) -> Screen:
+    return locate(home, binding, scrollback).screen
+
+
+def press(home: Home, binding: Binding, *keys: str) -> None:
+    """Whatever the screen shows: the caller decides whether these keys are safe there."""
+    for key in keys:
+        if key not in KEYS:
+            raise BadInput(f"{key!r} is not a key.", f"The keys are: {', '.join(KEYS)}.")
+    at = locate(home, binding)
+    if not at.in_foreground:
+        raise PaneError(f"The agent is not in the foreground of {at}.", "Resume it with `fg`.")
+    if at.screen.blocked:
+        raise PaneError(f"{at} {at.screen.blocked}.", "Try again once it takes input.")
+    at.terminal.press(at.pane, keys)
+
+
+def close_pane(home: Home, binding: Binding) -> None:
+    """Only while the agent lives: afterwards nothing shows whose pane it is."""
+    at = locate(home, binding)
+    at.terminal.close(at.pane)
+
+
+def _terminals(home: Home) -> dict[str, Terminal]:
+    described = config.section(home, "terminal", dict[str, Commands])
+    built_in: dict[str, Terminal] = {"tmux": Tmux(), "herdr": Herdr()}
+    return built_in | {name: Described(commands) for name, commands in described.items()}
+
+
+def _terminal(home: Home, name: str) -> Terminal:
+    terminals = _terminals(home)
+    if name not in terminals:
+        describe = f"Describe it in {home.config}, under [terminal.{name}]."
+        raise BadInput(f"There is no terminal {name!r}.", suggest(name, terminals) or describe)
+    return terminals[name]
+
+
+def _find(terminal: Terminal, pane: Pane, process: Process, scrollback: int = 0) -> Located:
+    try:
+        return _verify(terminal, pane, process, scrollback)
+    except PaneError:
+        moved = None
+        if process.fate() == "alive" and (tty := attachment(process.pid).tty):
+            with suppress(PaneError):
+                moved = terminal.pane_on(pane, tty)
+        if moved is None or moved == pane.id:
+            raise
+    return _verify(terminal, msgspec.structs.replace(pane, id=moved), process, scrollback)
+
+
+def _verify(terminal: Terminal, pane: Pane, process: Process, scrollback: int = 0) -> Located:
+    view = terminal.look(pane, scrollback)
+    if pane.server and view.pane.server != pane.server:
+        raise PaneError(f"{pane.terminal} has restarted, so {pane.id} is now another pane.")
+    attached = attachment(process.pid)
+    if process.fate() != "alive":
+        raise PaneError(f"The agent of {_name(pane)} is not seen to be running.")
+    if view.tty is None or view.tty != attached.tty:
+        raise PaneError(f"{_name(pane)} does not hold process {process.pid}.")
+    return Located(terminal, view.pane, view.screen, attached.reads_it)
+
+
+def _name(pane: Pane) -> str:
+    return f"{pane.terminal} {pane.id}"

@@ -1,0 +1,94 @@
+"""herdr, through its socket. Written from its documented interface, and tested on a stand-in."""
+
+import os
+import socket
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+
+from relayd.seats.bindings import Pane
+from relayd.text import one_line
+from relayd.wake.screen import Screen
+from relayd.wake.terminals.terminal import TIMEOUT_S, PaneError, Terminal, View
+from relayd.wake.terminals.ttys import attachment
+
+T = TypeVar("T")
+
+_KEYS = {"Escape": "esc", "C-c": "ctrl+c", "C-d": "ctrl+d", "C-u": "ctrl+u"}
+
+
+class _Processes(msgspec.Struct):
+    shell_pid: int | None = None
+
+
+class _Read(msgspec.Struct):
+    text: str
+
+
+class _Listed(msgspec.Struct):
+    pane_id: str
+
+
+class _Answer(msgspec.Struct):
+    result: dict[str, Any] = {}
+    error: dict[str, Any] | None = None
+
+
+class Herdr(Terminal):
+    def named_in(self, environment: Mapping[str, str]) -> tuple[str, str | None]:
+        usual = os.path.expanduser("~/.config/herdr/herdr.sock")
+        return environment.get("HERDR_SOCKET_PATH", usual), environment.get("HERDR_PANE_ID")
+
+    def look(self, pane: Pane, scrollback: int = 0) -> View:
+        tty = _tty(pane, pane.id)
+        how = {"pane_id": pane.id, "format": "ansi", "strip_ansi": False}
+        ansi = _ask(pane, "pane.read", "read", _Read, source="visible", **how).text
+        if scrollback:
+            lines = scrollback + len(ansi.splitlines())
+            ansi = _ask(pane, "pane.read", "read", _Read, source="recent", lines=lines, **how).text
+        made = os.stat(pane.socket)  # each server makes its socket anew
+        server = f"{made.st_ino}@{made.st_mtime_ns}"
+        return View(msgspec.structs.replace(pane, server=server), tty, Screen(ansi))
+
+    def pane_on(self, pane: Pane, tty: int) -> str | None:
+        listed = _ask(pane, "pane.list", "panes", list[_Listed])
+        return next((each.pane_id for each in listed if _tty(pane, each.pane_id) == tty), None)
+
+    def paste(self, pane: Pane, text: str) -> None:
+        _call(pane, "pane.send_text", pane_id=pane.id, text=f"\x1b[200~{text}\x1b[201~")
+
+    def press(self, pane: Pane, keys: Sequence[str]) -> None:
+        names = [_KEYS.get(key, key.lower()) for key in keys]
+        _call(pane, "pane.send_keys", pane_id=pane.id, keys=names)
+
+    def close(self, pane: Pane) -> None:
+        _call(pane, "pane.close", pane_id=pane.id)
+
+
+def _tty(pane: Pane, pane_id: str) -> int | None:
+    shell = _ask(pane, "pane.process_info", "process_info", _Processes, pane_id=pane_id).shell_pid
+    return attachment(shell).tty if shell else None
+
+
+def _ask(pane: Pane, method: str, field: str, kind: type[T], **params: object) -> T:
+    try:
+        return msgspec.convert(_call(pane, method, **params).get(field), kind)
+    except msgspec.ValidationError as error:
+        raise PaneError(f"herdr's answer to {method} is not understood: {error}.") from None
+
+
+def _call(pane: Pane, method: str, **params: object) -> dict[str, Any]:
+    request = msgspec.json.encode({"id": "relayd", "method": method, "params": params})
+    try:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(TIMEOUT_S)
+            connection.connect(pane.socket)
+            connection.sendall(request + b"\n")
+            with connection.makefile("rb") as lines:
+                answer = msgspec.json.decode(lines.readline(), type=_Answer)
+    except (OSError, msgspec.DecodeError) as error:
+        raise PaneError(f"herdr does not answer at {pane.socket}: {error}.") from None
+    if answer.error is not None:
+        raise PaneError(f"herdr refused {method}: {one_line(str(answer.error.get('message')))}.")
+    return answer.result
