@@ -525,6 +525,14 @@ components:
           type: array
           items: {type: string}
         person: {type: boolean}
+        harness: {type: [string, 'null']}
+        presence:
+          enum: [idle, thinking, waiting, unreachable, null]
+        fix: {type: [string, 'null']}
+        reachable: {type: boolean, description: Whether its node is.}
+        last_state:
+          description: For a seat of another node, that node's last word on it.
+          enum: [broken, here, offline, null]
         last_heard:
           anyOf:
           - {type: string}

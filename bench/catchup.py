@@ -24,7 +24,7 @@ def hcom_figures(fleet):
     with closing(hcom.Pair(fleet)) as pair:
         pair.far.run("relay", "daemon", "stop")
         for _ in range(HCOM_MESSAGES):
-            command([*pair.send, prose()], pair.near.env)()
+            command([*pair.broadcast, prose()], pair.near.env)()
         began = time.perf_counter()
         pair.far.run("relay", "daemon", "start")
         pair.wait_for(HCOM_MESSAGES)

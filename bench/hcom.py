@@ -27,6 +27,7 @@ class Pair:
         self.far.run("start", "--as", "bobby")
         address = eventually(lambda: re.search(r"bobby:\w+", self.near.run("list").out))[0]
         self.send = [HCOM, "send", "--name", "alice", f"@{address}", "--"]
+        self.broadcast = [HCOM, "send", "--name", "alice", "--"]  # an absent seat has no address
         self._store = apsw.Connection(str(self.far.folder / ".hcom/hcom.db"))
         self._store.set_busy_timeout(5000)
 

@@ -16,6 +16,7 @@ class Home:
         self.command_socket = self / "command.sock"
         self.ssh_socket = self / "ssh.sock"
         self.link_report = self / "links.report"
+        self.seat_report = self / "seats.report"
         self.links_lock = self / "links.lock"
         self.daemon_lock = self / "daemon.lock"
         self.daemon_record = self / "daemon.json"

@@ -20,6 +20,8 @@ _LOCAL = (
     "relayd.grants",
     "relayd.seats.bindings",
     "relayd.seats.arrival",
+    "relayd.wake.budget",
+    "relayd.wake.notices",
 )
 # MIGRATIONS[n] takes the local tables of store version n to n + 1. Derived tables need none: an
 # upgrade makes them again from the log, which also applies kinds that were unknown before.

@@ -3,14 +3,24 @@
 import asyncio
 import gc
 
+from relayd.daemon.duties import do_duties
 from relayd.daemon.record import Options
 from relayd.daemon.supervisor import the_daemon
 from relayd.home import Home
 from relayd.upkeep.schedule import schedule_backups
+from relayd.wake.waker import Waker
 from relayd_api.listeners import serving_api
+from relayd_cli.resident.hook_work import serve_hook, serve_noticed
 from relayd_cli.resident.mcp_session import serve_mcp
 from relayd_cli.resident.send import serve_send
-from relayd_cli.resident.server import serving_commands
+from relayd_cli.resident.server import Handler, serving_commands
+
+_COMMANDS: dict[str, Handler] = {
+    "send": serve_send,
+    "mcp": serve_mcp,
+    "hook": serve_hook,
+    "noticed": serve_noticed,
+}
 
 
 def run_daemon(home: Home, options: Options, *, detached: bool) -> None:
@@ -23,7 +33,10 @@ async def _serve(home: Home, options: Options, detached: bool) -> None:
     async with (
         the_daemon(home, options, detached=detached) as daemon,
         serving_api(daemon.runtime, options.http),
-        serving_commands(daemon.runtime, {"send": serve_send, "mcp": serve_mcp}),
+        serving_commands(daemon.runtime, _COMMANDS),
     ):
+        runtime = daemon.runtime
+        runtime.parts.append(Waker(runtime))
+        runtime.tasks.start(do_duties(runtime.store))
         schedule_backups(daemon)
         await daemon.serve(detached=detached)

@@ -31,6 +31,10 @@ def _run() -> int:
 
             run_pipe()
             return 0
+        if sys.argv[1:2] == ["hook"] and len(sys.argv) == 4:
+            from relayd_cli.resident.hook import run_hook
+
+            return run_hook(*sys.argv[2:])
         from relayd_cli.root import run
 
         return run()

@@ -16,6 +16,9 @@ COMMANDS = {
         "mcp": ["mcp"],
         "seat": ["seat"],
     },
+    "Agents": {
+        "agent": ["whoami", "run", "wake"],
+    },
     "Machines and teams": {
         "status": ["status"],
         "team": ["team"],

@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import TypeVar
 
 import relayd
 from relayd.home import Home
@@ -16,6 +17,8 @@ from relayd_sync.serving import Tasks
 from relayd_sync.sockets import listen_tcp, listen_unix, reason_for
 from relayd_sync.worker import Worker
 
+T = TypeVar("T")
+
 
 class Runtime:
     def __init__(self, home: Home, store: Worker[Node]) -> None:
@@ -23,6 +26,10 @@ class Runtime:
         self.store = store
         self.engine = Engine(store, home.link_report, relayd.__version__)
         self.tasks = Tasks()
+        self.parts: list[object] = []  # what the daemon runs beside the links
+
+    def part(self, kind: type[T]) -> T:
+        return next(part for part in self.parts if isinstance(part, kind))
 
 
 @asynccontextmanager

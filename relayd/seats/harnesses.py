@@ -27,10 +27,8 @@ def harness_by_program(home: Home) -> dict[str, str]:
 def agents_in(home: Home, ancestors: list[Ancestor]) -> list[tuple[str, Ancestor]]:
     """Each harness among these, nearest first. A script that only starts one is not another."""
     harnesses, found = harness_by_program(home), []
-    for index, ancestor in enumerate(ancestors):
-        wraps = (
-            index and ancestor.is_interpreted and ancestors[index - 1].program == ancestor.program
-        )
-        if ancestor.program in harnesses and not wraps:
+    for below, ancestor in zip([None, *ancestors], ancestors, strict=False):
+        is_binary = below and below.program == ancestor.program and not below.is_interpreted
+        if ancestor.program in harnesses and not (is_binary and ancestor.is_interpreted):
             found.append((harnesses[ancestor.program], ancestor))
     return found

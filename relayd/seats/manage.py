@@ -10,6 +10,7 @@ from relayd.teams.directory import Team, team_by_id
 from relayd_auth.errors import BadInput, Refused, TooLarge
 
 EVERYONE = "all"
+RELAYD = "relayd"  # the sender of what relayd itself has to say
 
 
 def parse_tag(text: str) -> str:
@@ -35,6 +36,8 @@ def _seats(node: Node, team: Team) -> Seats:
 def add_seat(team: Team, name: str, tags: Iterable[str] = (), *, takeover: bool = False) -> Seat:
     """Open a mailbox here. Adding one that is here already only adds the tags."""
     node, name = team.node, parse_name(name, "seat")
+    if name == RELAYD:
+        raise BadInput(f"The name {RELAYD} is kept for relayd's own mail.", "Choose another name.")
     with node.transaction():
         seats = _seats(node, team)
         holder = seats.holders.get(name)

@@ -34,6 +34,7 @@ def status(node: Node, team_name: str | None = None) -> Status:
             *(p for seats in rosters for p in problems.team_problems(seats, report, daemon)),
         ]
         teams = [_team(seats, report, daemon) for seats in rosters]
+        wrong += [*problems.seat_problems(teams), *problems.config_problems(node.home)]
         return Status(node.name, node.me.hex(), _daemon(daemon), teams, links, wrong)
 
 

@@ -37,6 +37,11 @@ class SeatStatus(msgspec.Struct, kw_only=True):
     unnoticed: int
     tags: list[str]
     person: bool
+    harness: str | None = None
+    presence: Literal["idle", "thinking", "waiting", "unreachable"] | None = None
+    fix: str | None = None
+    reachable: bool = True  # its node
+    last_state: Literal["here", "offline", "broken"] | None = None  # by its own node's last word
     last_heard: str | None = None
 
 

@@ -8,11 +8,13 @@ import relayd
 from relayd.daemon.record import Record
 from relayd.home import Home
 from relayd.seats.directory import Seats
-from relayd.status.model import LinkStatus, Problem
+from relayd.status.model import LinkStatus, Problem, TeamStatus
 from relayd.text import counted, one_line
 from relayd.times import age
 from relayd.upkeep import shelf
-from relayd_auth.errors import Refused
+from relayd.wake import budget
+from relayd.wake.settings import strict_settings
+from relayd_auth.errors import BadInput, Refused
 from relayd_sync.frames import MAX_FRAME_BYTES
 from relayd_sync.report import Report
 
@@ -65,8 +67,25 @@ def fault_problems(report: Report, names: dict[bytes, str]) -> Iterator[Problem]
             )
 
 
+def seat_problems(teams: list[TeamStatus]) -> Iterator[Problem]:
+    for team in teams:
+        for seat in team.seats:
+            if seat.state == "broken":
+                yield Problem(
+                    f"The seat {seat.name} is broken: {seat.reason}.", seat.fix or "", team.name
+                )
+
+
+def config_problems(home: Home) -> Iterator[Problem]:
+    try:
+        strict_settings(home)
+    except BadInput as error:
+        yield Problem(f"{error.cause} Until then nothing is typed into a pane.", error.next_step)
+
+
 def team_problems(seats: Seats, report: Report, daemon: Record | None) -> Iterator[Problem]:
-    for what, fix in (*_store_problems(seats, daemon), *_seat_conflicts(seats)):
+    paused = (budget.describe_pause(seats.team, whose) for whose in budget.pauses(seats.team))
+    for what, fix in (*_store_problems(seats, daemon), *_seat_conflicts(seats), *paused):
         yield Problem(what, fix, seats.team.name)
     if daemon:
         for what, fix in _replication_problems(seats, report):

@@ -1,3 +1,5 @@
+import os
+
 import click
 
 from relayd.seats import manage
@@ -5,14 +7,21 @@ from relayd.status.fleet import status
 from relayd.status.seats import local_seat_status
 from relayd.teams.directory import Team
 from relayd.text import counted
-from relayd_cli.options import complete_seat, json_option, open_team, team_option, unused_as_option
+from relayd_cli.options import (
+    complete_seat,
+    json_option,
+    open_team,
+    team_option,
+    this_caller,
+    unused_as_option,
+)
 from relayd_cli.output import remark, result, say_json
 from relayd_cli.views.status import show_seats
 
 
 @click.group("seat")
 def seat_command() -> None:
-    """Add, list, tag and remove seats: the team's mailboxes."""
+    """Add, claim, list, tag and remove seats: the team's mailboxes."""
 
 
 def _describe(team: Team, name: str, as_json: bool) -> None:
@@ -33,6 +42,69 @@ def add(name: str, tags: tuple[str, ...], takeover: bool, team: str | None, as_j
     chosen = open_team(team)
     manage.add_seat(chosen, name, tags, takeover=takeover)
     _describe(chosen, name, as_json)
+
+
+@seat_command.command("claim")
+@click.argument("name")
+@click.option(
+    "--pid", type=click.IntRange(2, 2**31 - 1), metavar="PID", help="Bind that process instead."
+)
+@click.option("--tmux-socket", "--socket", "socket", metavar="PATH", help="The server of --pane.")
+@click.option("--pane", metavar="ID", help="Its pane, if its environment does not name it.")
+@click.option("--terminal", default="tmux", metavar="NAME", help="Whose pane. [default: tmux]")
+@click.option("--takeover", is_flag=True, help="Take it from a running agent or another node.")
+@team_option
+@unused_as_option
+@json_option
+def claim(
+    name: str,
+    pid: int | None,
+    socket: str | None,
+    pane: str | None,
+    terminal: str,
+    takeover: bool,
+    team: str | None,
+    as_json: bool,
+) -> None:
+    """Bind the calling agent to a seat, which is made if it is new."""
+    import msgspec
+
+    from relayd.seats import claiming
+    from relayd.wake.terminals import named_pane
+
+    if socket and not pane:
+        raise click.UsageError("--tmux-socket goes with --pane.")
+    chosen = open_team(team)
+    node = chosen.node
+    agent = (
+        claiming.agent_by_pid(node, pid)
+        if pid
+        else claiming.calling_agent(node, this_caller(), os.getppid())
+    )
+    if pane:
+        place = named_pane(
+            node.home, agent.process, terminal, socket and os.path.abspath(socket), pane
+        )
+        agent = msgspec.structs.replace(agent, pane=place)
+    held = claiming.claim(chosen, name, agent, takeover=takeover)
+    seat = local_seat_status(chosen, held.seat)
+    result(
+        as_json, seat, f"Process {held.process.pid} is {seat.name} of {chosen.name}: {seat.reason}."
+    )
+
+
+@seat_command.command("release")
+@click.argument("name", shell_complete=complete_seat)
+@team_option
+@unused_as_option
+@json_option
+def release(name: str, team: str | None, as_json: bool) -> None:
+    """End a seat's binding. The seat, its mail and the agent stay."""
+    from relayd.seats import claiming
+
+    held = claiming.release(open_team(team), name, this_caller())
+    text = f"Released {name} from process {held.process.pid}." if held else f"{name} is not bound."
+    result(as_json, {"released": held is not None}, text)
 
 
 @seat_command.command("list")

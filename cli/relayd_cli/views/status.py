@@ -37,11 +37,15 @@ def show_problems(problems: list[Problem]) -> None:
 
 def show_seats(seats: list[SeatStatus]) -> None:
     rows = [
-        (s.name, s.node, s.state, s.unread, " ".join(f"@{tag}" for tag in s.tags), s.reason)
+        (
+            " ".join([s.name, *(f"@{tag}" for tag in s.tags)]),
+            *(s.node, s.state, s.harness, s.presence, s.route, s.unread, s.reason),
+        )
         for s in seats
     ]
     styles = ["red" if seat.state == "broken" else "" for seat in seats]
-    table(["seat", "node", "state", "unread", "tags", "detail"], rows, styles)
+    headings = ["seat", "node", "state", "harness", "presence", "route", "unread", "detail"]
+    table(headings, rows, styles)
 
 
 def show_links(links: list[LinkStatus]) -> None:

@@ -1,0 +1,75 @@
+"""The thin side of `relayd hook HARNESS EVENT`. Nothing that goes wrong here reaches the agent."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from relayd.home import Home
+from relayd_cli.resident.client import ask
+
+_PATIENCE_S = 5.0
+_WAKES_CLAUDE = 2  # the exit code of an asyncRewake hook that has something to say
+
+
+def run_hook(harness: str, event: str) -> int:
+    try:
+        return _run(Home.from_environment(), harness, event, sys.stdin.buffer.read())
+    except Exception:
+        if os.environ.get("RELAYD_DEBUG"):
+            raise
+        return 0
+
+
+def _run(home: Home, harness: str, event: str, given: bytes) -> int:
+    if not os.path.exists(home.key):
+        return 0
+    request = {"harness": harness, "event": event, "input": given}
+    answer = ask("hook", request, _PATIENCE_S)
+    if answer is None:
+        if event not in ("SessionStart", "Rewake") and not _may_have_news(home, event):
+            return 0
+        from relayd_cli.resident.hook_work import hook_here
+
+        answer = hook_here(home, request)
+    output, taken, watch = answer
+    if output:
+        print(output, flush=True)
+    if taken and not ask("noticed", taken, _PATIENCE_S):
+        from relayd_cli.resident.hook_work import confirm_here
+
+        confirm_here(home, taken)
+    return _watch(*watch) if watch else 0
+
+
+def _may_have_news(home: Home, event: str) -> bool:
+    """With the daemon down, one query spares the time that opening the node would take."""
+    if event not in ("UserPromptSubmit", "Stop"):
+        return False
+    import apsw
+
+    query = (
+        "SELECT 1 FROM bindings JOIN mail_counts USING (team, seat)"
+        " WHERE ended IS NULL AND unnoticed"
+    )
+    try:
+        return bool(apsw.Connection(home.store).execute(query).fetchall())
+    except apsw.Error:
+        return True
+
+
+def _watch(path: str, agent: int) -> int:
+    """Wait for a notice, until the agent ends or a later hook takes this one's place."""
+    import select
+
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    hidden = f"{path}.{os.getpid()}"
+    os.mkfifo(hidden, 0o600)
+    pipe = os.open(hidden, os.O_RDWR)
+    os.rename(hidden, path)
+    while not select.select([pipe], [], [], 5)[0]:
+        os.kill(agent, 0)
+        if not os.path.samestat(os.fstat(pipe), os.stat(path)):
+            return 0
+    os.write(2, os.read(pipe, 65536))
+    return _WAKES_CLAUDE

@@ -1,0 +1,81 @@
+"""How often agents may wake each other with no person involved, before waking pauses."""
+
+from relayd.mail.notes import tell
+from relayd.node import Node
+from relayd.notify import notify
+from relayd.seats.caller import user_name
+from relayd.seats.manage import person_seat
+from relayd.teams.directory import Team
+from relayd.times import parse_duration
+from relayd.wake.settings import settings
+
+TABLES = """
+CREATE TABLE wakes (team BLOB NOT NULL, seat TEXT NOT NULL, at_ms INTEGER NOT NULL);
+CREATE INDEX wakes_by_seat ON wakes (team, seat);
+CREATE TABLE wake_pauses (team BLOB NOT NULL, seat TEXT NOT NULL, PRIMARY KEY (team, seat));
+"""
+WHOLE_TEAM = ""
+
+
+def is_paused(node: Node, team: bytes, seat: str) -> bool:
+    query = "SELECT 1 FROM wake_pauses WHERE team = ? AND seat IN (?, ?)"
+    return bool(node.db.value(query, team, seat, WHOLE_TEAM))
+
+
+def pauses(team: Team) -> list[str]:
+    return team.node.db.column("SELECT seat FROM wake_pauses WHERE team = ?", team.id)
+
+
+def allows(team: Team, seat: str) -> bool:
+    """The first refusal pauses waking until a person steps in, and tells them."""
+    node, limits = team.node, settings(team.node.home)
+    with node.transaction():
+        if is_paused(node, team.id, seat):
+            return False
+        since = node.now_ms() - parse_duration(limits.budget_window) * 1000
+        node.db.run("DELETE FROM wakes WHERE at_ms < ?", since)
+        query = "SELECT total(seat = ?), count(*) FROM wakes WHERE team = ?"
+        of_seat, of_team = node.db.row(query, seat, team.id)
+        if of_seat < limits.seat_budget and of_team < limits.team_budget:
+            return True
+        whose = seat if of_seat >= limits.seat_budget else WHOLE_TEAM
+        node.db.run("INSERT INTO wake_pauses VALUES (?, ?)", team.id, whose)
+        what, fix = describe_pause(team, whose)
+        tell(team, person_seat(team, user_name()), "Waking is paused", f"{what}\n{fix}\n")
+    notify(node.home, "Waking is paused", what)
+    return False
+
+
+def count(node: Node, team: bytes, seat: str) -> None:
+    with node.transaction():
+        node.db.run("INSERT INTO wakes VALUES (?, ?, ?)", team, seat, node.now_ms())
+
+
+def spend(team: Team, seat: str, *, for_person: bool = False) -> bool:
+    """Count one wake, if it is allowed."""
+    with team.node.transaction():
+        if for_person:
+            resume(team.node, team.id, seat)
+        elif not allows(team, seat):
+            return False
+        count(team.node, team.id, seat)
+        return True
+
+
+def resume(node: Node, team: bytes, seat: str | None = None) -> None:
+    """Renew a seat's budget, or with None every seat's. Either ends a pause of the whole team."""
+    with node.transaction():
+        node.db.run("DELETE FROM wakes WHERE team = ? AND seat = coalesce(?, seat)", team, seat)
+        node.db.run(
+            "DELETE FROM wake_pauses WHERE team = ? AND seat IN (coalesce(?, seat), ?)",
+            *(team, seat, WHOLE_TEAM),
+        )
+
+
+def describe_pause(team: Team, whose: str) -> tuple[str, str]:
+    who = f"the seat {whose}" if whose else f"the seats of {team.name} on {team.node.name}"
+    return (
+        f"Waking is paused for {who}: the wake budget is spent, as when agents answer each other "
+        "in a ring. Mail is kept.",
+        f"Look at `relayd history`, then run `relayd wake resume --team {team.name}` there.",
+    )
