@@ -9,8 +9,8 @@ from relayd.node import Node
 from relayd.seats import claiming
 from relayd.seats.caller import Actor, team_of
 from relayd.seats.processes import lineage
+from relayd.seats.whoami import whoami as identity_of
 from relayd.status.fleet import status
-from relayd.status.seats import local_seat_status
 from relayd.text import counted
 from relayd_api.mcp.calls import Answer, Arguments, Call, Tool
 from relayd_api.mcp.pages import fitting
@@ -29,7 +29,7 @@ class Claim(Arguments):
 
 
 def _describe(actor: Actor) -> Answer:
-    return Answer(msgspec.json.encode(local_seat_status(actor.team, actor.seat.name)).decode())
+    return Answer(msgspec.json.encode(identity_of(actor)).decode())
 
 
 async def whoami(call: Call, _: Arguments) -> Answer:
