@@ -22,6 +22,7 @@ _LOCAL = (
     "relayd.seats.arrival",
     "relayd.wake.budget",
     "relayd.wake.notices",
+    "relayd.work.attempts",
 )
 # MIGRATIONS[n] takes the local tables of store version n to n + 1. Derived tables need none: an
 # upgrade makes them again from the log, which also applies kinds that were unknown before.

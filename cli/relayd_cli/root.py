@@ -17,7 +17,9 @@ COMMANDS = {
         "seat": ["seat"],
     },
     "Agents": {
+        "setup": ["setup"],
         "agent": ["whoami", "run", "wake"],
+        "work": ["work"],
     },
     "Machines and teams": {
         "status": ["status"],
@@ -28,7 +30,7 @@ COMMANDS = {
     },
     "This node": {
         "node": ["init", "up", "down", "daemon", "tunnel"],
-        "setup": ["setup"],
+        "doctor": ["doctor"],
         "service": ["service"],
         "upkeep": ["backup", "restore", "verify", "rebuild"],
         "key": ["key"],

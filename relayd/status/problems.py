@@ -14,6 +14,7 @@ from relayd.times import age
 from relayd.upkeep import shelf
 from relayd.wake import budget
 from relayd.wake.settings import strict_settings
+from relayd.work.attempts import set_aside_problems
 from relayd_auth.errors import BadInput, Refused
 from relayd_sync.frames import MAX_FRAME_BYTES
 from relayd_sync.report import Report
@@ -85,7 +86,8 @@ def config_problems(home: Home) -> Iterator[Problem]:
 
 def team_problems(seats: Seats, report: Report, daemon: Record | None) -> Iterator[Problem]:
     paused = (budget.describe_pause(seats.team, whose) for whose in budget.pauses(seats.team))
-    for what, fix in (*_store_problems(seats, daemon), *_seat_conflicts(seats), *paused):
+    stuck = (*paused, *set_aside_problems(seats))
+    for what, fix in (*_store_problems(seats, daemon), *_seat_conflicts(seats), *stuck):
         yield Problem(what, fix, seats.team.name)
     if daemon:
         for what, fix in _replication_problems(seats, report):

@@ -1,0 +1,62 @@
+from typing import Any
+
+import click
+
+from relayd.text import counted
+from relayd_auth.errors import BadInput
+from relayd_cli.options import Duration, complete_seat, open_team, team_option
+from relayd_cli.output import remark, result
+
+
+@click.command("work", context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, metavar="-- COMMAND...")
+@click.option(
+    "--name", required=True, metavar="SEAT", shell_complete=complete_seat, help="Its seat."
+)
+@click.option("--takeover", is_flag=True, help="Take the seat from whoever holds it.")
+@click.option(
+    "--attempts",
+    type=click.IntRange(1, 100),
+    default=3,
+    metavar="N",
+    help="Set a message aside after N failed runs. [default: 3]",
+)
+@click.option(
+    "--retry-delay",
+    type=Duration(),
+    default=1,
+    metavar="S",
+    help="The pause after a first failure; it doubles. [default: 1]",
+)
+@click.option("--timeout", type=Duration(), metavar="S", help="End a longer run, as a failure.")
+@click.option(
+    "--grace",
+    type=Duration(),
+    default=10,
+    metavar="S",
+    help="On SIGTERM, how long a run may go on. [default: 10]",
+)
+@click.option("--retry", metavar="ID", help="Offer a set-aside message again, or `all`; then exit.")
+@click.option("--drop", metavar="ID", help="Acknowledge one with no run, or `all`; then exit.")
+@team_option
+@click.option("--json", "as_json", is_flag=True, help="Give the whole message on stdin, as JSON.")
+def work_command(
+    name: str, takeover: bool, retry: str | None, drop: str | None, team: str | None, **job: Any
+) -> None:
+    """Hold a seat, and run COMMAND once for each message.
+
+    The body is on stdin; RELAYD_MESSAGE_ID, RELAYD_FROM and RELAYD_SUBJECT are set. Exit code 0
+    acknowledges the message. After any other it is offered again, and in the end set aside.
+    """
+    from relayd.work import attempts, resident
+
+    if sum(map(bool, (job["command"], retry, drop))) != 1:
+        raise BadInput(
+            "Give a command, or --retry, or --drop.", "Run: relayd work --name SEAT -- COMMAND..."
+        )
+    if which := retry or drop:
+        ids = attempts.settle(open_team(team), name, which, retry=bool(retry))
+        text = f"{'Queued' if retry else 'Dropped'} {counted(len(ids), 'message')}."
+        result(job["as_json"], {"retried" if retry else "dropped": ids}, text)
+    else:
+        resident.work(open_team(team), name, resident.Job(**job), remark, takeover=takeover)

@@ -1,0 +1,1 @@
+"""Work that mail sets going."""
