@@ -9,12 +9,12 @@ from collections.abc import Callable
 from relayd.home import Home
 from relayd.locks import is_locked, locked
 from relayd.seats.bindings import Binding
-from relayd.wake import gate
+from relayd.wake import gate, transcripts
+from relayd.wake.notices import OPENING
 from relayd.wake.route import Handed, Presence, Probe, Route
 from relayd.wake.terminals import Located, locate
 from relayd_auth.errors import RelaydError
 
-OWN_LINE = "[relayd "
 MAX_BYTES = 16 * 1024
 PATIENCE_S = 4.0  # for the screen to answer a paste or an Enter
 _BURST_S = 0.6  # an Enter this long after a paste is no longer taken as part of it
@@ -117,6 +117,8 @@ class PaneRoute(Route):
 
     def took(self, home: Home, binding: Binding, mark: str) -> bool:
         """Not by the scrollback: a redraw can leave an old composer there, with the text in it."""
+        if transcripts.took(binding, mark):
+            return True
         try:
             now = _Sight(home, binding)
         except RelaydError:
@@ -172,7 +174,7 @@ def _is_stuck(home: Home, binding: Binding, sight: _Sight) -> bool:
     record = _record(home, binding)
     if not sight.typed or is_locked(record):
         return False
-    if (sight.reading.typed or "").lstrip().startswith(OWN_LINE):
+    if (sight.reading.typed or "").lstrip().startswith(OPENING):
         return True
     try:
         with open(record) as file:  # a chip does not say whose paste it stands for
