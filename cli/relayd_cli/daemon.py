@@ -8,6 +8,7 @@ from relayd.daemon.record import Options
 from relayd.daemon.supervisor import the_daemon
 from relayd.home import Home
 from relayd.upkeep.schedule import schedule_backups
+from relayd.wake.unprompted import seat_unprompted
 from relayd.wake.waker import Waker
 from relayd_api.listeners import serving_api
 from relayd_cli.resident.hook_work import serve_hook, serve_noticed
@@ -38,5 +39,6 @@ async def _serve(home: Home, options: Options, detached: bool) -> None:
         runtime = daemon.runtime
         runtime.parts.append(Waker(runtime))
         runtime.tasks.start(do_duties(runtime.store))
+        runtime.tasks.start(seat_unprompted(runtime))
         schedule_backups(daemon)
         await daemon.serve(detached=detached)

@@ -118,6 +118,14 @@ def environment_of(process: Process) -> dict[str, str]:
         return {}
 
 
+def has_terminal(process: "psutil.Process") -> bool:
+    from psutil import _psposix
+
+    # psutil lists the terminals once, so a daemon would never see one that was opened later.
+    _psposix.get_terminal_map.cache_clear()  # type: ignore[attr-defined]
+    return process.terminal() is not None
+
+
 def folder_of(process: Process) -> str | None:
     import psutil
 

@@ -4,7 +4,7 @@ import os
 
 from relayd.node import Node
 from relayd.seats import bindings
-from relayd.seats.processes import Ancestor, Process, describe, environment_of
+from relayd.seats.processes import Ancestor, Process, describe, environment_of, has_terminal
 
 
 def codex_home(process: Process) -> str:
@@ -41,7 +41,7 @@ def sessions_in(host: Process, folder: str) -> list[Process]:
             alone = (
                 session.is_shared_host or session.is_interpreted or "--no-daemon" in session.argv
             )
-            if not alone and process.terminal() and process.cwd() == folder:
+            if not alone and has_terminal(process) and process.cwd() == folder:
                 found += [session.process] if codex_home(session.process) == home else []
         except psutil.Error:
             continue

@@ -57,11 +57,14 @@ class AppServer:
         raise AppServerError("it hung up")
 
 
+def control_socket(codex_home: str) -> str:
+    return os.path.join(codex_home, "app-server-control", "app-server-control.sock")
+
+
 @contextmanager
 def app_server(codex_home: str) -> Iterator[AppServer]:
     """Every failure is an OSError."""
-    link = os.path.join(codex_home, "app-server-control", "app-server-control.sock")
-    with connect_unix(link) as carrier:
+    with connect_unix(control_socket(codex_home)) as carrier:
         carrier.settimeout(5)
         try:
             yield AppServer(carrier)

@@ -11,6 +11,7 @@ from relayd.wake.route import Presence, Probe, Route
 from relayd.wake.routes.claude import ClaudeInbox
 from relayd.wake.routes.codex import CodexAppServer, CodexQueue
 from relayd.wake.routes.opencode import OpenCodePlugin
+from relayd.wake.routes.pane import PaneRoute
 from relayd.wake.routes.rewake import ClaudeRewake
 from relayd.wake.routes.worker import Worker
 from relayd.wake.settings import settings
@@ -24,6 +25,7 @@ ROUTES: tuple[Route, ...] = (
     CodexAppServer(),
     CodexQueue(),
     OpenCodePlugin(),
+    PaneRoute(),
 )
 _RESTART = "Restart that agent, or free the seat with `relayd seat release`."
 

@@ -16,6 +16,7 @@ from relayd_sync.sockets import connect_unix
 class _Answer(msgspec.Struct):
     presence: Presence | None = None
     error: str | None = None
+    late: bool = False
 
 
 class OpenCodePlugin(Route):
@@ -26,6 +27,8 @@ class OpenCodePlugin(Route):
         if binding.harness != "opencode":
             return None
         answer = _ask(home, binding, op="probe")
+        if answer.late:  # as while it starts
+            return Probe(usable=True, hold=True, evidence="it is too busy to answer")
         if answer.error:
             return Probe(usable=False, evidence=answer.error)
         return Probe(usable=True, presence=answer.presence, evidence="relayd's plugin answers")
@@ -55,5 +58,7 @@ def _ask(home: Home, binding: Binding, **request: object) -> _Answer:
             plugin.settimeout(20 if request["op"] == "deliver" else 3)
             plugin.sendall(f"{json.dumps(request)}\n".encode())
             return msgspec.json.decode(answers.readline(), type=_Answer)
+    except TimeoutError:
+        return _Answer(late=True)  # a text may still arrive, so it must not be sent another way
     except (OSError, msgspec.DecodeError):
         return _Answer(error="relayd's plugin does not answer")

@@ -1,0 +1,117 @@
+"""Seating a Codex that has had no prompt. It runs no hook until then, so its daemon is asked."""
+
+import asyncio
+import logging
+import os
+import time
+from contextlib import suppress
+
+import msgspec
+
+from relayd.daemon.runtime import Runtime
+from relayd.node import Node
+from relayd.seats import bindings
+from relayd.seats.arrival import arrive
+from relayd.seats.caller import Caller
+from relayd.seats.processes import Process, require_process
+from relayd.seats.shared_host import codex_home, sessions_in
+from relayd.wake.app_server import app_server, control_socket
+from relayd_auth.errors import RelaydError
+
+logger = logging.getLogger("relayd")
+
+_LOOK_EVERY_S = 2.0
+_CLOCKS_DIFFER_S = 1.0  # a process is dated from the boot, which is known to a whole second
+
+
+class _Thread(msgspec.Struct, frozen=True, rename="camel"):
+    id: str
+    cwd: str
+    path: str | None = None
+    originator: str | None = None
+    thread_source: str | None = None
+
+    @property
+    def began(self) -> float:
+        """From its id, a version 7 UUID. Until a prompt, its own createdAt is always now."""
+        return int(self.id.replace("-", "")[:12], 16) / 1000
+
+
+async def seat_unprompted(runtime: Runtime) -> None:
+    ours = require_process(os.getpid()).process
+    home, threads = codex_home(ours), dict[str, _Thread]()
+    while True:
+        await asyncio.sleep(_LOOK_EVERY_S)
+        if not os.path.exists(control_socket(home)):
+            continue
+        try:
+            threads = await asyncio.to_thread(_loaded, home, threads)
+            await _seat_all(runtime, ours, list(threads.values()))
+        except (OSError, msgspec.ValidationError):  # no daemon that we know; hooks will seat it
+            threads = {}
+        except Exception:
+            logger.exception("looking for Codex sessions failed")
+            await asyncio.sleep(60)
+
+
+def _loaded(home: str, known: dict[str, _Thread]) -> dict[str, _Thread]:
+    with open(os.path.join(home, "hooks.json"), "rb") as hooks:
+        if b"relayd" not in hooks.read():  # its user has not asked for mail
+            return {}
+    # Its daemon may name itself after its first client, which must be the terminal.
+    if abs(time.time() - os.lstat(control_socket(home)).st_mtime) < _LOOK_EVERY_S:
+        return {}
+    with app_server(home) as server:
+        return {
+            id: known.get(id)
+            or msgspec.convert(server.ask("thread/read", threadId=id)["thread"], _Thread)
+            for id in server.ask("thread/loaded/list")["data"]
+        }
+
+
+async def _seat_all(runtime: Runtime, ours: Process, threads: list[_Thread]) -> None:
+    threads = [t for t in threads if (t.originator, t.thread_source) == ("codex-tui", "user")]
+    free = await runtime.store.read(lambda node: [t for t in threads if _is_free(node, t)])
+    for folder in {thread.cwd for thread in free}:
+        sessions = await asyncio.to_thread(sessions_in, ours, folder)
+        await _seat(runtime, sessions, [thread for thread in free if thread.cwd == folder])
+
+
+def _is_free(node: Node, thread: _Thread) -> bool:
+    known = bindings.of_conversation(node, thread.id)
+    return known is None or known.ended == "exited"
+
+
+async def _seat(runtime: Runtime, sessions: list[Process], threads: list[_Thread]) -> None:
+    if pair := await runtime.store.read(lambda node: _only_pair(node, sessions, threads)):
+        await runtime.store.write(lambda node: _arrive(node, *pair))
+
+
+def _only_pair(
+    node: Node, sessions: list[Process], threads: list[_Thread]
+) -> tuple[Process, _Thread] | None:
+    """Nothing says which terminal shows which thread, so in any doubt there is none."""
+    if len(sessions) > 1:  # with only one, a further thread is its /new
+        sessions = [each for each in sessions if bindings.of_process(node, each) is None]
+    if len(sessions) != 1:
+        return None
+    shown = [thread for thread in threads if _may_show(node, sessions[0], thread)]
+    return (sessions[0], shown[0]) if len(shown) == 1 else None
+
+
+def _may_show(node: Node, session: Process, thread: _Thread) -> bool:
+    """A thread stays loaded after its terminal closes, so an older one must be asked for by id."""
+    import psutil
+
+    with suppress(psutil.Error):
+        process = psutil.Process(session.pid)
+        if bindings.of_conversation(node, thread.id) is None:
+            return thread.began > process.create_time() - _CLOCKS_DIFFER_S
+        return thread.id in process.cmdline() and bindings.of_process(node, session) is None
+    return False
+
+
+def _arrive(node: Node, session: Process, thread: _Thread) -> None:
+    with suppress(RelaydError):  # its first hook tells it why it has no seat
+        if binding := arrive(node, Caller(pid=session.pid, cwd=thread.cwd), thread.id):
+            bindings.change(node, binding.generation, transcript=thread.path)
