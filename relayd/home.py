@@ -11,6 +11,8 @@ class Home:
         self.key = self / "node.key"
         self.store = self / "relayd.db"
         self.config = self / "config.toml"
+        self.policy = self / "policy.toml"
+        self.audit_head = self / "audit.head"
         self.bells = self / "bells"
         self.api_socket = self / "api.sock"
         self.command_socket = self / "command.sock"

@@ -22,6 +22,7 @@ _LOCAL = (
     "relayd.seats.arrival",
     "relayd.wake.budget",
     "relayd.wake.notices",
+    "relayd.control.audit",
     "relayd.work.attempts",
 )
 # MIGRATIONS[n] takes the local tables of store version n to n + 1. Derived tables need none: an

@@ -13,6 +13,11 @@ def inert(text: str) -> str:
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def visible(text: str) -> str:
+    """For text that a person vouches for: what takes no room on a screen is shown as its escape."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
 def one_line(text: str) -> str:
     return " ".join(_ACTIVE.sub(" ", text).split())
 

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 
+from relayd.control.asking import Control
 from relayd.daemon.duties import do_duties
 from relayd.daemon.record import Options
 from relayd.daemon.supervisor import the_daemon
@@ -11,6 +12,7 @@ from relayd.upkeep.schedule import schedule_backups
 from relayd.wake.unprompted import seat_unprompted
 from relayd.wake.waker import Waker
 from relayd_api.listeners import serving_api
+from relayd_cli.resident import control
 from relayd_cli.resident.hook_work import serve_hook, serve_noticed
 from relayd_cli.resident.mcp_session import serve_mcp
 from relayd_cli.resident.send import serve_send
@@ -21,6 +23,7 @@ _COMMANDS: dict[str, Handler] = {
     "mcp": serve_mcp,
     "hook": serve_hook,
     "noticed": serve_noticed,
+    **control.HANDLERS,
 }
 
 
@@ -37,7 +40,7 @@ async def _serve(home: Home, options: Options, detached: bool) -> None:
         serving_commands(daemon.runtime, _COMMANDS),
     ):
         runtime = daemon.runtime
-        runtime.parts.append(Waker(runtime))
+        runtime.parts += [Waker(runtime), Control(runtime)]
         runtime.tasks.start(do_duties(runtime.store))
         runtime.tasks.start(seat_unprompted(runtime))
         schedule_backups(daemon)

@@ -21,6 +21,12 @@ COMMANDS = {
         "agent": ["whoami", "run", "wake"],
         "work": ["work"],
     },
+    "Control": {
+        "control": ["peek", "poke", "spawn", "stop", "agents", "launch"],
+        "policy": ["policy"],
+        "approvals": ["approvals", "approve", "deny"],
+        "audit": ["audit"],
+    },
     "Machines and teams": {
         "status": ["status"],
         "team": ["team"],

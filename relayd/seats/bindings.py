@@ -82,6 +82,12 @@ def latest(node: Node, team: bytes, seat: str) -> Binding | None:
     return _newest(node, "team = ? AND seat = ?", team, seat)
 
 
+def generations(node: Node, team: bytes) -> dict[str, int]:
+    """Each seat's latest."""
+    query = "SELECT seat, max(generation) FROM bindings WHERE team = ? GROUP BY seat"
+    return dict(node.db.rows(query, team))
+
+
 def holder(node: Node, team: bytes, seat: str) -> Binding | None:
     """The seat's binding, unless its agent is known to be gone."""
     found = latest(node, team, seat)

@@ -72,13 +72,21 @@ def conversation_of(node: Node, caller: Caller) -> str | None:
 
 
 def is_person(node: Node, caller: Caller) -> bool:
-    if not caller.has_terminal or caller.conversations:
-        return False
+    return caller.has_terminal and not is_agent(node, caller)
+
+
+def is_agent(node: Node, caller: Caller) -> bool:
     from relayd.seats.harnesses import agents_in
 
     held = binding_of(node, caller)
     above = agents_in(node.home, lineage(caller.pid) if caller.pid else [])
-    return not above and (held is None or held.ended == "released")
+    return bool(caller.conversations or above or (held and held.ended != "released"))
+
+
+def refuse_agents(node: Node, caller: Caller, to_do: str) -> None:
+    """A script with no terminal passes, as on a headless machine."""
+    if is_agent(node, caller):
+        raise Refused(f"An agent may not {to_do}.", "Ask your user to run this.")
 
 
 def require_person(node: Node, caller: Caller, to_do: str) -> None:

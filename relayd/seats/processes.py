@@ -101,6 +101,20 @@ def lineage(pid: int) -> list[Ancestor]:
     return found
 
 
+def descendants(process: Process) -> list[Ancestor]:
+    """Less a shared host and what is under it, which other sessions need."""
+    import psutil
+
+    try:
+        children = psutil.Process(process.pid).children()
+    except psutil.Error:
+        return []
+    own = [
+        found for child in children for found in lineage(child.pid)[:1] if not found.is_shared_host
+    ]
+    return [each for child in own for each in (child, *descendants(child.process))]
+
+
 def require_process(pid: int) -> Ancestor:
     found = lineage(pid)[:1]
     if not found or found[0].process.fate() != "alive":

@@ -28,9 +28,9 @@ _LOOKS_PER_S = 8  # at agents with no mail, however many there are
 
 
 class Mailbox(msgspec.Struct, frozen=True):
+    paused: bool = False
     is_open: bool = True
     unnoticed: int | None = None
-    paused: bool = False
 
 
 class Waker:
@@ -82,8 +82,8 @@ def _survey(node: Node) -> dict[Binding, Mailbox]:
     )
     return {
         binding: Mailbox(
+            budget.is_paused(node, binding.team, binding.seat),
             *node.db.row(query, binding.team, binding.seat, node.me) or (False, None),
-            paused=budget.is_paused(node, binding.team, binding.seat),
         )
         for binding in bindings.in_force(node)
     }

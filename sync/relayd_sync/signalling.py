@@ -20,6 +20,7 @@ logger = logging.getLogger("relayd")
 class Signalling:
     def __init__(self, engine: "Engine") -> None:
         self.handlers: dict[str, Callable[[Signal], None]] = {}
+        self.on_altered: Callable[[Signal, bytes], None] = lambda claimed, neighbour: None
         self._engine = engine
         self._recent = Recent()
 
@@ -31,11 +32,18 @@ class Signalling:
         return self._forward(signal, Relayed(signals.sign(key, signal), 0))
 
     def receive(self, link: Link, frame: Relayed) -> None:
-        signal, core = signals.check(frame.signal), self._engine.core
+        core = self._engine.core
+        try:
+            signal = signals.check(frame.signal)
+        except signals.Altered as fault:
+            if fault.claimed.target == core.me and core.shares(link.peer, fault.claimed.team):
+                self.on_altered(fault.claimed, link.peer)
+            raise
         members = core.shares(link.peer, signal.team) and core.shares(signal.origin, signal.team)
         if not members or signal.origin == core.me:
             return
-        if not self._recent.is_new((signal.origin, signal.nonce)):
+        # One for this node alone comes by one route, so its handler judges any repeat.
+        if signal.target != core.me and not self._recent.is_new((signal.origin, signal.nonce)):
             return
         if signal.target != core.me and frame.hops < MAX_HOPS:
             self._forward(signal, Relayed(frame.signal, frame.hops + 1))

@@ -20,6 +20,12 @@ class Signal(msgspec.Struct, array_like=True, frozen=True, tag="relayd.signal.1"
     payload: bytes
 
 
+class Altered(Misbehaviour):
+    def __init__(self, claimed: Signal) -> None:
+        super().__init__("sent a signal that was altered, or written in another node's name")
+        self.claimed = claimed
+
+
 def sign(key: SigningKey, signal: Signal) -> bytes:
     return key.sign(msgspec.msgpack.encode(signal))
 
@@ -32,7 +38,7 @@ def check(raw: bytes) -> Signal:
     except (ValueError, RecursionError) as error:
         raise Misbehaviour(f"sent a signal that cannot be decoded ({error})") from None
     if not is_signed_by(signal.origin, raw):
-        raise Misbehaviour("sent a signal that was altered, or written in another node's name")
+        raise Altered(signal)
     return signal
 
 

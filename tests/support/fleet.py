@@ -3,11 +3,14 @@
 import os
 import pty
 import shlex
+import shutil
 import signal
+import subprocess
 import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
+from relayd.control.own_tmux import tmux_argv
 from relayd.daemon.record import running_daemon
 from relayd.home import Home
 from relayd.node import Node
@@ -114,6 +117,10 @@ class Machine:
         for running in self._started:
             running.kill()
         self.kill_daemon()
+        if shutil.which("tmux"):  # the server that `spawn` starts for this home
+            subprocess.run(
+                [*tmux_argv(self.home), "kill-server"], env=self.env, capture_output=True
+            )
 
 
 class Fleet:

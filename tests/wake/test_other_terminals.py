@@ -11,7 +11,6 @@ from relayd.wake import terminals
 from relayd.wake.routes.pane import PaneRoute
 from relayd_auth.errors import BadInput
 from tests.support.herdr import herdr_stand_in
-from tests.support.processes import eventually
 from tests.support.tmux import Tmux
 
 PAGE = Path(__file__).parents[2] / "docs" / "panes.md"
@@ -39,8 +38,8 @@ def test_the_worked_example(tmux):
         agent.set(**{switch: True})
         assert route.deliver(home, binding, NOTICE).outcome == "held"
     assert agent.submitted == [NOTICE]
-    terminals.close_pane(home, binding)
-    eventually(lambda: binding.agent.fate() == "dead")
+    at = terminals.locate(home, binding)
+    assert at.terminal.is_gone(at.pane) is False
 
 
 def test_a_terminal_that_is_badly_described_or_unknown_is_named(tmux):

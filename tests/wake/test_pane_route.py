@@ -129,7 +129,7 @@ def test_after_a_restart_the_same_pane_id_is_refused(tmux, home):
     for binding in (old, new.binding(pane=old.pane)):
         assert "restarted" in route.probe(home, binding).evidence
         assert route.deliver(home, binding, NOTICE).outcome == "failed"
-        for act in (terminals.capture, terminals.close_pane, lambda *a: terminals.press(*a, "C-c")):
+        for act in (terminals.capture, lambda *a: terminals.press(*a, "C-c")):
             with pytest.raises(PaneError, match="restarted"):
                 act(home, binding)
     with pytest.raises(PaneError):  # as if it restarted between the look and the write
@@ -203,5 +203,5 @@ def test_a_peek_is_one_call_and_needs_no_path(tmux, home, monkeypatch):
     monkeypatch.setattr(terminals.tmux, "run", lambda *how: calls.append(how) or run(*how))
     screen = terminals.capture(home, binding, 100)
     assert "? for shortcuts" in screen.text and screen.title == "fake 1" and len(calls) == 1
-    terminals.close_pane(home, binding)
-    eventually(lambda: binding.agent.fate() == "dead")
+    at = terminals.locate(home, binding)
+    assert at.terminal.is_gone(at.pane) is False

@@ -1,6 +1,7 @@
 """The terminals that agents run in. Nothing here acts on a pane before verifying it."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 
 import msgspec
@@ -23,11 +24,11 @@ __all__ = [
     "Located",
     "PaneError",
     "capture",
-    "close_pane",
     "find_pane",
     "locate",
     "named_pane",
     "press",
+    "require_keys",
 ]
 
 
@@ -74,23 +75,22 @@ def capture(home: Home, binding: Binding, scrollback: int = 0) -> Screen:
     return locate(home, binding, scrollback).screen
 
 
-def press(home: Home, binding: Binding, *keys: str) -> None:
-    """Whatever the screen shows: the caller decides whether these keys are safe there."""
+def require_keys(keys: Iterable[str]) -> None:
     for key in keys:
         if key not in KEYS:
-            raise BadInput(f"{key!r} is not a key.", f"The keys are: {', '.join(KEYS)}.")
+            named = ", ".join(each for each in KEYS if len(each) > 1)
+            raise BadInput(f"{key!r} is not a key.", f"The keys are a to z, 0 to 9, {named}.")
+
+
+def press(home: Home, binding: Binding, *keys: str) -> None:
+    """Whatever the screen shows: the caller decides whether these keys are safe there."""
+    require_keys(keys)
     at = locate(home, binding)
     if not at.in_foreground:
         raise PaneError(f"The agent is not in the foreground of {at}.", "Resume it with `fg`.")
     if at.screen.blocked:
         raise PaneError(f"{at} {at.screen.blocked}.", "Try again once it takes input.")
     at.terminal.press(at.pane, keys)
-
-
-def close_pane(home: Home, binding: Binding) -> None:
-    """Only while the agent lives: afterwards nothing shows whose pane it is."""
-    at = locate(home, binding)
-    at.terminal.close(at.pane)
 
 
 def _terminals(home: Home) -> dict[str, Terminal]:

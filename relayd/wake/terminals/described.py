@@ -24,7 +24,6 @@ class Commands(config.Section, frozen=True):
     socket_variable: str = ""
     server: Argv | None = None
     cursor: Argv | None = None
-    close: Argv | None = None
     keys: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
 
 
@@ -51,11 +50,6 @@ class Described(Terminal):
     def press(self, pane: Pane, keys: Sequence[str]) -> None:
         for key in keys:
             _run(self._commands.press, pane, key=self._commands.keys.get(key, key))
-
-    def close(self, pane: Pane) -> None:
-        if not self._commands.close:
-            raise PaneError(f"[terminal.{pane.terminal}] has no `close`.", "Add it to config.toml.")
-        _run(self._commands.close, pane)
 
 
 def _cursor(template: Argv, pane: Pane) -> tuple[int, int]:

@@ -62,8 +62,11 @@ class Herdr(Terminal):
         names = [_KEYS.get(key, key.lower()) for key in keys]
         _call(pane, "pane.send_keys", pane_id=pane.id, keys=names)
 
-    def close(self, pane: Pane) -> None:
-        _call(pane, "pane.close", pane_id=pane.id)
+    def is_gone(self, pane: Pane) -> bool | None:
+        try:
+            return _Listed(pane.id) not in _ask(pane, "pane.list", "panes", list[_Listed])
+        except PaneError:
+            return None
 
 
 def _tty(pane: Pane, pane_id: str) -> int | None:

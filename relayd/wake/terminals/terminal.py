@@ -2,18 +2,32 @@
 
 import os
 import shutil
+import string
 import subprocess
 from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from relayd.environment import neutral_environment
 from relayd.seats.bindings import Pane
 from relayd.text import one_line
 from relayd.wake.screen import Screen
 from relayd_auth.errors import Refused
 
 TIMEOUT_S = 5
-KEYS = ("Enter", "Escape", "Tab", "Up", "Down", "Left", "Right", "C-c", "C-d", "C-u")
+KEYS: tuple[str, ...] = (
+    "Enter",
+    "Escape",
+    "Tab",
+    "Up",
+    "Down",
+    "Left",
+    "Right",
+    "C-c",
+    "C-d",
+    "C-u",
+)
+KEYS += ("Space", "BSpace", *string.ascii_lowercase, *string.digits)
 # A service manager gives the daemon a short PATH.
 _USUAL_FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin", "~/.local/bin")
 
@@ -52,19 +66,30 @@ class Terminal:
         """Each is one of KEYS."""
         raise NotImplementedError
 
-    def close(self, pane: Pane) -> None:
-        raise NotImplementedError
+    def is_gone(self, pane: Pane) -> bool | None:
+        """Whether the pane has closed. None if this terminal cannot say."""
+        try:
+            return self.look(pane).pane.server != pane.server
+        except PaneError:
+            return None
+
+
+def search_path() -> str:
+    return os.pathsep.join([*os.get_exec_path(), *map(os.path.expanduser, _USUAL_FOLDERS)])
 
 
 def run(argv: Sequence[str], stdin: str = "") -> str:
-    folders = [*os.get_exec_path(), *map(os.path.expanduser, _USUAL_FOLDERS)]
     name = os.path.basename(argv[0])
-    program = shutil.which(os.path.expanduser(argv[0]), path=os.pathsep.join(folders))
+    program = shutil.which(os.path.expanduser(argv[0]), path=search_path())
     if program is None:
         raise PaneError(f"{argv[0]} is not on relayd's PATH.", "Install it, or add its folder.")
     try:
         done = subprocess.run(
-            [program, *argv[1:]], input=stdin.encode(), capture_output=True, timeout=TIMEOUT_S
+            [program, *argv[1:]],
+            input=stdin.encode(),
+            capture_output=True,
+            timeout=TIMEOUT_S,
+            env=neutral_environment(),
         )
     except subprocess.TimeoutExpired:
         raise PaneError(f"{name} did not answer in {TIMEOUT_S} s.", "See if it hangs.") from None

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 
 from relayd.seats.bindings import Pane
+from relayd.seats.processes import lineage
 from relayd.wake.screen import Screen
 from relayd.wake.terminals.terminal import PaneError, Terminal, View, run
 from relayd.wake.terminals.ttys import device
@@ -59,17 +60,19 @@ class Tmux(Terminal):
         restore = f"{option} {_SYNC} {own}" if own else f"{option} -u {_SYNC}"
         _write(pane, *_guarded(pane, f"{option} {_SYNC} off ; {send} ; {restore}"))
 
-    def close(self, pane: Pane) -> None:
-        _write(pane, *_guarded(pane, f"kill-pane -t {pane.id}", in_any_mode=True))
+    def is_gone(self, pane: Pane) -> bool | None:
+        try:
+            listed = _tmux(pane, "list-panes", "-a", "-F", f"{_SERVER} #{{pane_id}}")
+        except PaneError:  # a server ends with its last pane
+            server = lineage(int(pane.server.partition("@")[0]))[:1]
+            return None if server and server[0].process.fate() != "dead" else True
+        return f"{pane.server} {pane.id}" not in listed.splitlines()
 
 
-def _guarded(
-    pane: Pane, commands: str, otherwise: str = "", *, in_any_mode: bool = False
-) -> tuple[str, ...]:
+def _guarded(pane: Pane, commands: str, otherwise: str = "") -> tuple[str, ...]:
     """The server itself checks, as it acts, that it is the one that was looked at."""
     assert re.fullmatch(r"%\d+", pane.id) and re.fullmatch(r"\d+@\d+", pane.server)
-    mode = "0" if in_any_mode else "#{pane_in_mode}"
-    unchanged = f"#{{==:{_SERVER} {mode},{pane.server} 0}}"
+    unchanged = f"#{{==:{_SERVER} #{{pane_in_mode}},{pane.server} 0}}"
     return ("if-shell", "-F", "-t", pane.id, unchanged, commands, f"{otherwise}display -p no")
 
 

@@ -1,0 +1,68 @@
+"""Requests that wait for a person. They live in the daemon's memory, so none survives it."""
+
+import asyncio
+import time
+
+import msgspec
+
+from relayd.control.audit import Entry
+from relayd.times import rfc3339
+from relayd_auth.errors import BadInput, NotFound
+from relayd_sync.worker import Pulse
+
+MAX_PER_SENDER = 5
+
+
+class Approval(msgspec.Struct, frozen=True):
+    id: str
+    op: str
+    team: str
+    sender: str = msgspec.field(name="from")
+    target: str
+    text: str
+    expires_at: str
+
+
+class Approvals:
+    def __init__(self) -> None:
+        self.changed = Pulse()
+        self._held: dict[str, tuple[Approval, object, asyncio.Future[bool]]] = {}
+
+    def waiting(self) -> list[Approval]:
+        return [approval for approval, _, answer in self._held.values() if not answer.done()]
+
+    def has_room_for(self, sender: object) -> bool:
+        return sum(each == sender for _, each, _ in self._held.values()) < MAX_PER_SENDER
+
+    def hold(self, entry: Entry, sender: object, seconds: float) -> asyncio.Future[bool]:
+        """It is listed until the future is answered or cancelled."""
+        ends = rfc3339(int((time.time() + seconds) * 1000))
+        approval = Approval(
+            entry.request, entry.op, entry.team, entry.sender, entry.target, entry.text, ends
+        )
+        answer: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._held[approval.id] = (approval, sender, answer)
+        answer.add_done_callback(lambda _: self._drop(approval.id))
+        self.changed.beat()
+        return answer
+
+    def _drop(self, request: str) -> None:
+        del self._held[request]
+        self.changed.beat()
+
+    def answer(self, prefix: str, *, approved: bool) -> Approval:
+        found = pick_approval(self.waiting(), prefix)
+        self._held[found.id][2].set_result(approved)
+        return found
+
+
+def pick_approval(waiting: list[Approval], prefix: str) -> Approval:
+    found = [each for each in waiting if prefix and each.id.startswith(prefix.strip().lower())]
+    if len(found) > 1:
+        raise BadInput(f"More than one request's id starts with {prefix!r}.", "Give more digits.")
+    if not found:
+        raise NotFound(
+            f"No request {prefix!r} is waiting.",
+            "It may have expired; `relayd approvals` shows those that wait.",
+        )
+    return found[0]

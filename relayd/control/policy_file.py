@@ -1,0 +1,125 @@
+"""policy.toml: this machine's own rules. It is read for each request, and never replicated."""
+
+import re
+from datetime import UTC, date, datetime
+from typing import Any
+
+import msgspec
+
+from relayd.control.actions import OPERATIONS
+from relayd.home import Home
+from relayd.locks import locked
+from relayd.names import fold, parse_name
+from relayd_auth.errors import BadInput
+from relayd_auth.files import write_atomically
+from relayd_auth.policy import ANY, Effect, Question, Rule
+
+_OPENING = """\
+# Who may act on this machine's agents. deny beats ask beats allow, and no rule means deny.
+# Teams are ids and nodes are keys, so `relayd policy add` is the easy way to write a rule.
+"""
+
+
+class _Written(msgspec.Struct, forbid_unknown_fields=True):
+    effect: str
+    op: str
+    team: str
+    sender: str = msgspec.field(name="from")
+    target: str = ANY
+    expires: Any = None
+
+
+class _File(msgspec.Struct, forbid_unknown_fields=True):
+    rule: list[dict[str, Any]] = []
+
+
+def _text(home: Home) -> str:
+    try:
+        with open(home.policy, encoding="utf-8-sig") as file:
+            return file.read()
+    except FileNotFoundError:
+        return _OPENING
+
+
+def read_rules(home: Home) -> list[Rule]:
+    """BadInput says where the file is wrong, and then everything is denied."""
+    where, rules = "", []
+    try:
+        for number, table in enumerate(msgspec.toml.decode(_text(home), type=_File).rule, 1):
+            where = f", rule {number}"
+            rules.append(_parse(msgspec.convert(table, _Written)))
+    except (ValueError, OSError, BadInput) as error:
+        raise BadInput(
+            f"{home.policy}{where}: {str(error).rstrip('.')}. So everything is denied.",
+            "Correct the file, or delete it and use `relayd policy add`.",
+        ) from None
+    return rules
+
+
+def _parse(written: _Written) -> Rule:
+    seat, node = split_sender(written.sender)
+    team, node = (fold(each.strip()) for each in (written.team, node))
+    for what, value in (("team's id", team), ("node's key", node)):
+        if value != ANY and not re.fullmatch("[0-9a-f]{64}", value):
+            raise ValueError(f"{value!r} is not * or the {what}, which is 64 hex digits")
+    pattern = Question(
+        parse_op(written.op), team, parse_seat(seat), node, parse_seat(written.target)
+    )
+    effect: Effect = msgspec.convert(fold(written.effect.strip()), Effect)
+    return Rule(effect, pattern, _moment(written.expires))
+
+
+def _moment(expires: object) -> float | None:
+    """One with no offset is this machine's local time, and a day ends the rule as it begins."""
+    if isinstance(expires, str | date):
+        return datetime.fromisoformat(str(expires)).timestamp()
+    if expires is not None:
+        raise ValueError("expires is not a date and time")
+    return None
+
+
+def split_sender(text: str) -> tuple[str, str]:
+    seat, at, node = text.strip().partition("@")
+    if not at and seat != ANY:
+        raise BadInput(f"{text!r} is not SEAT@NODE.", "Either part may be *.")
+    return seat, node if at else ANY
+
+
+def parse_seat(text: str) -> str:
+    return ANY if text.strip() == ANY else parse_name(text, "seat")
+
+
+def parse_op(text: str) -> str:
+    if (op := fold(text.strip())) not in (*OPERATIONS, ANY):
+        raise BadInput(f"{text!r} is not an operation.", f"Give {', '.join(OPERATIONS)} or *.")
+    return op
+
+
+def change_rules(
+    home: Home, remove: list[Rule], add: Rule | None = None, names: tuple[str, str] = ("", "")
+) -> None:
+    """Comments are kept. `names` are how the new rule's team and sender are called today."""
+    import tomlkit
+
+    with locked(home / "policy.lock"):
+        before, document = read_rules(home), tomlkit.parse(_text(home))
+        for index in reversed(range(len(before))):
+            if before[index] in remove:
+                del document["rule"][index]
+        text = tomlkit.dumps(document).rstrip() + "\n"
+        if add:
+            pattern = add.pattern
+            table = tomlkit.table().add("effect", add.effect).add("op", pattern.op)
+            table.add("team", tomlkit.item(pattern.team).comment(names[0]))
+            table.add("from", tomlkit.item(f"{pattern.seat}@{pattern.node}").comment(names[1]))
+            table.add("target", pattern.target)
+            if add.expires is not None:
+                table.add("expires", datetime.fromtimestamp(add.expires, UTC))
+            text += f"\n[[rule]]\n{table.as_string()}"
+        try:
+            msgspec.toml.decode(text, type=_File)
+        except ValueError:
+            raise BadInput(
+                f"{home.policy} has its rules inline.", "Write each as [[rule]]."
+            ) from None
+        write_atomically(home.policy, text.encode())

@@ -1,0 +1,106 @@
+"""Starting an agent in tmux, bound to a seat from its first step."""
+
+import asyncio
+import os
+import re
+import time
+from contextlib import suppress
+
+import msgspec
+
+from relayd.control.actions import Result, Spawn
+from relayd.control.definitions import installed
+from relayd.control.judging import Case
+from relayd.control.launch import Launch
+from relayd.control.own_tmux import tmux
+from relayd.daemon.process import own_command
+from relayd.daemon.runtime import Runtime
+from relayd.home import Home
+from relayd.node import Node
+from relayd.seats import bindings
+from relayd.teams.directory import projects, team_by_id
+from relayd.text import one_line
+from relayd.wake.terminals import PaneError
+from relayd_auth.errors import BadInput, NotFound, RelaydError
+
+_STARTING_S = 30.0
+_SURVIVES_S = 0.5  # an agent that exits at once has failed to start
+
+
+def project_folder(node: Node, team: bytes, wanted: str | None) -> str:
+    known = [root for root, owner in projects(node).items() if owner == team]
+    found = [root for root in known if wanted in (None, root, os.path.basename(root))]
+    if len(found) == 1 and os.path.isdir(found[0]):
+        return found[0]
+    if len(found) > 1:
+        raise BadInput(
+            f"The team has several projects here: {', '.join(found)}.", "Name one with --project."
+        )
+    raise NotFound(
+        f"The team has no project {wanted!r} here." if wanted else "The team has no project here.",
+        f"The owner adds one: relayd team create {team_by_id(node, team).name} --project DIR",
+    )
+
+
+async def spawn(runtime: Runtime, case: Case, asked: Spawn) -> Result:
+    home, name = runtime.home, case.request.target
+    installed(home, asked.agent)
+    folder = await runtime.store.read(lambda node: project_folder(node, case.team, asked.project))
+    launch = Launch(
+        os.fsencode(home.path), case.team, name, asked.agent, os.fsencode(folder), case.spawner
+    )
+    session = f"{re.sub(r'[^a-z0-9_-]', '_', name)}-{os.urandom(2).hex()}"
+    command = own_command("launch", msgspec.msgpack.encode(launch).hex())
+    # The pane stays while it starts, so that the last words of one that fails can be read.
+    keep = (";", "set-option", "-p", "-t", f"={session}:", "remain-on-exit", "on")
+    start = (
+        "new-session",
+        "-d",
+        "-s",
+        session,
+        "-x",
+        "120",
+        "-y",
+        "40",
+        "-PF",
+        "#{pane_id} #{pane_pid}",
+    )
+    pane, pid = (await asyncio.to_thread(tmux, home, *start, *command, *keep)).split()
+    if not await _started(runtime, case, int(pid), pane):
+        said = await asyncio.to_thread(_last_words, home, pane)
+        raise RelaydError(
+            f"The agent {asked.agent} did not start. {said}",
+            "Try its command by hand on that machine.",
+        )
+    await asyncio.to_thread(tmux, home, "set-option", "-p", "-t", pane, "remain-on-exit", "off")
+    return Result(
+        outcome="spawned", reason=f"{asked.agent} runs in {folder}", pid=int(pid), pane=pane
+    )
+
+
+async def _started(runtime: Runtime, case: Case, pid: int, pane: str) -> bool:
+    give_up, changed = time.monotonic() + _STARTING_S, runtime.store.changed
+    while time.monotonic() < give_up:
+        seen = changed.count
+        held = await runtime.store.read(
+            lambda node: bindings.latest(node, case.team, case.request.target)
+        )
+        if held and held.process.pid == pid:
+            await asyncio.sleep(_SURVIVES_S)
+            return held.process.fate() == "alive"
+        if (
+            await asyncio.to_thread(
+                tmux, runtime.home, "display-message", "-p", "-t", pane, "#{pane_dead}"
+            )
+            == "1"
+        ):
+            break
+        await changed.after(seen, 0.2)
+    return False
+
+
+def _last_words(home: Home, pane: str) -> str:
+    said = tmux(home, "capture-pane", "-p", "-J", "-S", "-50", "-t", pane)
+    with suppress(PaneError):
+        tmux(home, "kill-pane", "-t", pane)
+    return one_line(said)[-400:]
