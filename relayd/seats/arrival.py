@@ -26,10 +26,12 @@ CREATE TABLE usual_seats (
 
 def arrive(node: Node, caller: Caller, conversation: str | None) -> Binding | None:
     """None for an agent that relayd has nothing to do with; Refused if its seat is not free."""
+    agents = agents_in(node.home, lineage(caller.pid) if caller.pid else [])
+    if conversation is None and len(agents) == 1:
+        conversation = _resumed(node, *agents[0])
     known = bindings.of_conversation(node, conversation) if conversation else None
     if known and known.ended == "released":
         return None
-    agents = agents_in(node.home, lineage(caller.pid) if caller.pid else [])
     if not agents:
         return known if known and not known.ended else None
     agent = agent_at(node, agents[0][1], conversation, caller.cwd)
@@ -54,6 +56,12 @@ def arrive(node: Node, caller: Caller, conversation: str | None) -> Binding | No
         if launcher := _launcher(node, agent):
             return _adopt(node, launcher, agent)
         return _first_seat(node, agent, agents[0][1])
+
+
+def _resumed(node: Node, harness: str, found: Ancestor) -> str | None:
+    """OpenCode's plugin hears nothing of a resumed session until it is prompted."""
+    is_new = harness == "opencode" and bindings.of_process(node, found.process) is None
+    return _flag(found.argv, "--session", "-s") if is_new and "--fork" not in found.argv else None
 
 
 def _launcher(node: Node, agent: Agent) -> Binding | None:
@@ -95,9 +103,13 @@ def _first_seat(node: Node, agent: Agent, found: Ancestor) -> Binding | None:
 
 def _name_flag(argv: list[str]) -> str | None:
     """Claude Code's own name for a session."""
+    named = _flag(argv, "--name", "-n")
+    return make_name(named, "") if named else None
+
+
+def _flag(argv: list[str], *spellings: str) -> str | None:
     words = [part for word in argv for part in (word.split("=", 1) if word[:2] == "--" else [word])]
-    named = [value for flag, value in pairwise(words) if flag in ("--name", "-n")]
-    return make_name(named[0], "") if named else None
+    return next((value for flag, value in pairwise(words) if flag in spellings), None)
 
 
 def _usual_seat(team: Team, project: str, harness: str) -> str:

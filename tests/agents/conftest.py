@@ -18,16 +18,37 @@ def pytest_pyfunc_call(pyfuncitem):
 @pytest.fixture
 def desk_at(fleet):
     """Makes a machine ready for agents. A failed test shows their screens."""
-    desks = []
+    made = []
 
     def make(machine):
-        desks.append(Desk(machine))
-        return desks[-1]
+        made.append(Desk(machine))
+        return made[-1]
 
     yield make
-    for desk in desks:
+    for desk in made:
         for agent in desk.agents:
             with suppress(AssertionError):
                 print("\n".join(filter(str.strip, agent.screen().splitlines())))
         with suppress(FileNotFoundError), open(desk.machine.home.daemon_log) as log:
-            print(log.read()[-2000:])
+            print(log.read()[-2000:], desk.machine.run("status", code=None).out)
+    for desk in made:
+        desk.tmux.close()
+
+
+@pytest.fixture
+def desks(fleet, desk_at):
+    """Makes linked nodes of the team `shop`, each set up once. The first has the seat `script`."""
+
+    def make(*names, config=""):
+        made = [desk_at(fleet.machine(name)) for name in names]
+        for desk in made:
+            desk.write(".relayd/config.toml", config)
+            if desk is not made[0]:
+                desk.machine.join(made[0].machine)
+            desk.machine.run("team", "create", "shop", "--project", desk.project)
+            desk.machine.run("setup", "--apply")
+            desk.machine.run("up")
+        made[0].machine.run("seat", "add", "script")
+        return made
+
+    return make

@@ -13,8 +13,12 @@ from pathlib import Path
 
 import pytest
 
+from relayd.seats import bindings
+from relayd.status.seats import local_seat_status
+from relayd.teams.directory import find_team
 from tests.support.model import Model
 from tests.support.processes import eventually, program, unavailable
+from tests.support.tmux import Tmux
 
 ROOT = Path(__file__).parents[2]
 AGENTS = Path(os.environ.get("RELAYD_TEST_AGENTS") or ROOT / ".cache/agents/node_modules/.bin")
@@ -59,12 +63,12 @@ class Desk:
         self.machine, self.model, self.agents = machine, Model(), []
         self.project = machine.folder / "shop"
         self.project.mkdir()
-        self._scratch = tempfile.mkdtemp(dir=machine.folder.parents[1], prefix="")
+        scratch = tempfile.mkdtemp(dir=machine.folder.parents[1], prefix="")
         machine.env |= {
             "PATH": f"{AGENTS}:{machine.env['PATH']}:{Path(shutil.which('node')).parent}",
             "SHELL": "/bin/bash",
             # Sockets named after pids go here, and each namespace has the same pids.
-            **dict.fromkeys(("TMPDIR", "XDG_RUNTIME_DIR", "CLAUDE_CODE_TMPDIR"), self._scratch),
+            **dict.fromkeys(("TMPDIR", "XDG_RUNTIME_DIR", "CLAUDE_CODE_TMPDIR"), scratch),
             "ANTHROPIC_BASE_URL": self.model.url,
             "ANTHROPIC_API_KEY": _KEY,
             "MOCK_KEY": _KEY,
@@ -73,6 +77,8 @@ class Desk:
             "npm_config_offline": "true",
         }
         self._configure()
+        self.tmux = Tmux(machine)
+        self.tmux.open("cat")  # so that the server outlasts an agent
 
     def write(self, name, content):
         path = self.machine.folder / name
@@ -103,25 +109,39 @@ class Desk:
         }
         self.write(".config/opencode/opencode.json", opencode)
 
-    def tmux(self, *arguments):
-        argv = [program("tmux"), "-S", f"{self._scratch}/tmux", "-f", "/dev/null", *arguments]
-        done = self.machine.spawn(argv).finish()
-        assert done.code == 0, done.err
-        return done.out
+    def binding(self, seat):
+        with self.machine.open() as node:
+            return next((each for each in bindings.in_force(node) if each.seat == seat), None)
+
+    def await_seat(self, seat, **wanted):
+        """Wait until status says this of it. Running the command would starve the agents."""
+
+        def is_so():
+            with self.machine.open() as node:
+                status = local_seat_status(find_team(node, None), seat)
+            return all(getattr(status, name) == value for name, value in wanted.items())
+
+        eventually(lambda: self.binding(seat) and is_so(), f"{seat} to be {wanted}", timeout=60)
+
+    def await_read(self, message):
+        eventually(lambda: {*self.machine.receipts(message).values()} == {"read"}, "a receipt")
+
+    def _has_untrusted_hooks(self):
+        folder = self.machine.folder / ".codex"
+        trusted = "trusted_hash" in (folder / "config.toml").read_text()
+        return (folder / "hooks.json").exists() and not trusted
 
     def start(self, harness, *arguments, env=None):
         """As a person would, who also trusts the hooks when Codex asks."""
         if harness == "claude" and "--permission-mode" not in arguments:
             arguments = (*arguments, "--permission-mode", "default")
-        variables = [f"{name}={value}" for name, value in (env or {}).items()]
-        window = ["-x", "110", "-y", "32", "-c", self.project, "-PF", "#{pane_id}"]
-        pane = self.tmux("new-session", "-d", *window, "env", *variables, harness, *arguments)
-        agent = Agent(self, pane.strip())
+        agent = Agent(self, self.tmux.open(harness, *arguments, env=env, cwd=self.project))
         self.agents.append(agent)
-        agent.shows(_READY[harness], "Hooks need review")
-        if "Hooks need review" in agent.screen():
+        if harness == "codex" and self._has_untrusted_hooks():
+            agent.shows("Trust all")
             agent.press("Down", "Enter")
-            agent.shows(_READY[harness])
+            eventually(lambda: not self._has_untrusted_hooks(), "Codex to trust the hooks")
+        agent.shows(_READY[harness])
         return agent
 
 
@@ -130,7 +150,7 @@ class Agent:
         self.desk, self.pane = desk, pane
 
     def screen(self):
-        return self.desk.tmux("capture-pane", "-p", "-t", self.pane)
+        return self.desk.tmux.screen(self.pane)
 
     def shows(self, *any_of):
         eventually(lambda: any(map(self.screen().__contains__, any_of)), any_of, timeout=90)
@@ -145,3 +165,14 @@ class Agent:
     def prompt(self, text):
         self.draft(text)
         self.press("Enter")
+
+    def converse(self, text):
+        """Prompt it, and wait until the model has been asked."""
+        self.prompt(text)
+        eventually(lambda: self.desk.model.said(text), f"the model to be sent {text!r}", 90)
+
+    def quit(self):
+        self.prompt("/exit")
+        panes = ("list-panes", "-aF", "#{pane_id}")
+        eventually(lambda: self.pane not in self.desk.tmux(*panes).split(), "it to exit")
+        self.desk.agents.remove(self)

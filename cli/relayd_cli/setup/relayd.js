@@ -72,7 +72,7 @@ export const RelaydPlugin = async ({ client, directory }) => {
   }
 
   async function firstSession({ session, latest }) {
-    if (session) return session
+    if (session && (await client.session.get({ path: { id: session } })).data) return session
     const earlier = latest ? (await data(client.session.list())).filter((s) => !s.parentID) : []
     if (earlier.length) return earlier.sort((a, b) => b.time.updated - a.time.updated)[0].id
     const { id } = await data(client.session.create({ body: {} }))

@@ -1,7 +1,6 @@
 """relayd's own plugin inside OpenCode, which answers one JSON line on a socket named by its pid."""
 
 import json
-from itertools import pairwise
 
 import msgspec
 
@@ -34,21 +33,18 @@ class OpenCodePlugin(Route):
         return Probe(usable=True, presence=answer.presence, evidence="relayd's plugin answers")
 
     def deliver(self, home: Home, binding: Binding, text: str) -> Handed:
-        answer = _ask(home, binding, op="deliver", text=text, **_opened_with(binding))
+        where = {"session": binding.conversation, "latest": _continues(binding)}
+        answer = _ask(home, binding, op="deliver", text=text, **where)
         return Handed("failed", answer.error) if answer.error else Handed("sent")
 
     def took(self, home: Home, binding: Binding, mark: str) -> bool:
         return transcripts.took(binding, mark)
 
 
-def _opened_with(binding: Binding) -> dict[str, object]:
-    """The session that it resumed, of which a plugin hears nothing until the next prompt."""
-    argv = [word for each in lineage(binding.agent.pid)[:1] for word in each.argv]
-    words = [part for word in argv for part in word.split("=", 1)]
-    if "--fork" in words:
-        return {}
-    named = (value for flag, value in pairwise(words) if flag in ("-s", "--session"))
-    return {"session": next(named, None), "latest": "-c" in words or "--continue" in words}
+def _continues(binding: Binding) -> bool:
+    """Whether it opened the latest session, of which a plugin hears nothing until a prompt."""
+    argv = {word for each in lineage(binding.agent.pid)[:1] for word in each.argv}
+    return bool(argv & {"-c", "--continue"}) and "--fork" not in argv
 
 
 def _ask(home: Home, binding: Binding, **request: object) -> _Answer:
