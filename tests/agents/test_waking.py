@@ -89,7 +89,7 @@ def test_no_hook_stays_waiting_where_claudes_inbox_works(desks):
         commands = [child.as_dict(["cmdline"], ()) for child in claude.children(recursive=True)]
         return any("Rewake" in command["cmdline"] for command in commands)
 
-    eventually(lambda: not waiting(), "the hooks to end", timeout=15)
+    eventually(lambda: not waiting(), "the hooks to end")
 
 
 def test_codex_without_its_daemon_is_woken_through_its_queue(desks):

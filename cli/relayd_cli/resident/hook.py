@@ -8,6 +8,10 @@ import sys
 from relayd.home import Home
 from relayd_cli.resident.client import ask
 
+TYPE_CHECKING = False  # importing typing would slow every hook
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _PATIENCE_S = 5.0
 _WAKES_CLAUDE = 2  # the exit code of an asyncRewake hook that has something to say
 
@@ -39,7 +43,14 @@ def _run(home: Home, harness: str, event: str, given: bytes) -> int:
         from relayd_cli.resident.hook_work import confirm_here
 
         confirm_here(home, taken)
-    return _watch(*watch) if watch else 0
+    if not watch:
+        return 0
+    return _watch(watch[0], watch[1], lambda: _is_needless(request))
+
+
+def _is_needless(request: dict[str, object]) -> bool:
+    answer = ask("hook", request, _PATIENCE_S)
+    return answer is not None and not answer[2]
 
 
 def _may_have_news(home: Home, event: str) -> bool:
@@ -58,7 +69,7 @@ def _may_have_news(home: Home, event: str) -> bool:
         return True
 
 
-def _watch(path: str, agent: int) -> int:
+def _watch(path: str, agent: int, is_needless: Callable[[], bool]) -> int:
     """Wait for a notice, until the agent ends or a later hook takes this one's place."""
     import select
 
@@ -67,9 +78,15 @@ def _watch(path: str, agent: int) -> int:
     os.mkfifo(hidden, 0o600)
     pipe = os.open(hidden, os.O_RDWR)
     os.rename(hidden, path)
+    asked_again = False
     while not select.select([pipe], [], [], 5)[0]:
         os.kill(agent, 0)
         if not os.path.samestat(os.fstat(pipe), os.stat(path)):
             return 0
+        # At its start, Claude Code runs this before it has recorded its inbox socket.
+        if not asked_again and is_needless() and not select.select([pipe], [], [], 0)[0]:
+            os.unlink(path)
+            return 0
+        asked_again = True
     os.write(2, os.read(pipe, 65536))
     return _WAKES_CLAUDE
