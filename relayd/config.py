@@ -10,7 +10,7 @@ from relayd_auth.errors import BadInput
 
 T = TypeVar("T")
 
-SECTIONS = ("agent", "backup", "harness", "notify", "terminal", "wake")
+SECTIONS = ("agent", "backup", "harness", "notify", "rooms", "terminal", "wake")
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -42,6 +42,7 @@ FEATURES = {
     "team": "relayd.teams.events",
     "seat": "relayd.seats.events",
     "mail": "relayd.mail.events",
+    "room": "relayd.rooms.events",
 }
 
 

@@ -23,6 +23,7 @@ _LOCAL = (
     "relayd.wake.budget",
     "relayd.wake.notices",
     "relayd.control.audit",
+    "relayd.rooms.talking",
     "relayd.work.attempts",
 )
 # MIGRATIONS[n] takes the local tables of store version n to n + 1. Derived tables need none: an

@@ -8,6 +8,8 @@ from relayd.daemon.duties import do_duties
 from relayd.daemon.record import Options
 from relayd.daemon.supervisor import the_daemon
 from relayd.home import Home
+from relayd.rooms.activity import Activity
+from relayd.rooms.files import keep_files
 from relayd.upkeep.schedule import schedule_backups
 from relayd.wake.unprompted import seat_unprompted
 from relayd.wake.waker import Waker
@@ -40,7 +42,8 @@ async def _serve(home: Home, options: Options, detached: bool) -> None:
         serving_commands(daemon.runtime, _COMMANDS),
     ):
         runtime = daemon.runtime
-        runtime.parts += [Waker(runtime), Control(runtime)]
+        runtime.parts += [Waker(runtime), Control(runtime), Activity(runtime)]
+        runtime.tasks.start(keep_files(runtime.store))
         runtime.tasks.start(do_duties(runtime.store))
         runtime.tasks.start(seat_unprompted(runtime))
         schedule_backups(daemon)

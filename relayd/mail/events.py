@@ -18,6 +18,7 @@ from relayd.payloads import Feature, Payload
 from relayd.seats.events import PERSON_MARK, require_seat_name
 from relayd.teams.standing import is_past_removal
 from relayd.text import require_text
+from relayd_auth.errors import BadInput
 from relayd_sync.events import Hash, Key
 from relayd_sync.log import Entry
 
@@ -39,9 +40,11 @@ CREATE TABLE messages (
     pos INTEGER PRIMARY KEY, team BLOB NOT NULL, hlc INTEGER NOT NULL,
     sender TEXT NOT NULL, node BLOB NOT NULL, send_key TEXT,
     thread_pos INTEGER,  -- the first message of the thread, in a reply
-    after_removal INTEGER NOT NULL
+    after_removal INTEGER NOT NULL, room_pos INTEGER
 );
-CREATE INDEX messages_in_order ON messages (team, hlc);
+CREATE INDEX messages_in_order ON messages (team, hlc) WHERE room_pos IS NULL;
+CREATE INDEX posts_in_order ON messages (room_pos, hlc) WHERE room_pos IS NOT NULL;
+CREATE INDEX posts_by_arrival ON messages (room_pos) WHERE room_pos IS NOT NULL;
 CREATE INDEX messages_by_thread ON messages (thread_pos) WHERE thread_pos IS NOT NULL;
 CREATE INDEX messages_by_key ON messages (send_key, sender) WHERE send_key IS NOT NULL;
 CREATE TABLE deliveries (
@@ -77,20 +80,21 @@ class Sent(Payload):
     kind: ClassVar[str] = "mail.send"
     counts_after_removal: ClassVar[bool] = True  # it is shown, marked as such
     sender: str
-    to: Annotated[
-        tuple[tuple[str, Key], ...], msgspec.Meta(min_length=1, max_length=MAX_RECIPIENTS)
-    ]
+    to: Annotated[tuple[tuple[str, Key], ...], msgspec.Meta(max_length=MAX_RECIPIENTS)]
     subject: Annotated[str, msgspec.Meta(max_length=MAX_SUBJECT)]
     body: str
     summary: Annotated[str, msgspec.Meta(max_length=MAX_SUMMARY)] | None = None
     tags: Annotated[tuple[str, ...], msgspec.Meta(max_length=MAX_RECIPIENTS)] = ()
     reply_to: Hash | None = None
     key: Annotated[str, msgspec.Meta(max_length=MAX_SEND_KEY)] | None = None
+    room: Hash | None = None  # in a room, `to` is only those whom it wakes
 
     def cites(self) -> tuple[bytes, ...]:
-        return (self.reply_to,) if self.reply_to else ()
+        return tuple(filter(None, (self.reply_to, self.room)))
 
     def check(self) -> None:
+        if not self.to and not self.room:
+            raise BadInput("The message has no recipient.")
         require_text(self.body, "body", size=MAX_BODY_BYTES)
         _require_seat_name(self.sender)
         for name, _ in self.to:
@@ -104,10 +108,11 @@ class Sent(Payload):
             "SELECT coalesce(thread_pos, pos) FROM events JOIN messages USING (pos) WHERE id = ?",
             self.reply_to,
         )
+        room = self.room and node.db.value("SELECT pos FROM events WHERE id = ?", self.room)
         node.db.run(
-            "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(entry.pos, entry.team, event.hlc, self.sender, author, self.key),
-            *(thread, is_past_removal(node, entry)),
+            *(thread, is_past_removal(node, entry), room),
         )
         for name, key in set(self.to):
             state = State.replicated if key == author else State.stored

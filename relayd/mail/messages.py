@@ -30,6 +30,7 @@ class Header(msgspec.Struct, kw_only=True):
     sent_at: str
     reply_to: str | None
     after_removal: bool
+    room: str | None = None  # the id of the room that it was posted in
 
 
 class Message(Header, kw_only=True):
@@ -89,6 +90,7 @@ def load(seats: Seats, pos: int) -> Message:
         sent_at=rfc3339(event.wall_ms),
         reply_to=sent.reply_to.hex() if sent.reply_to else None,
         after_removal=bool(after_removal),
+        room=sent.room.hex() if sent.room else None,
         body=sent.body,
     )
 
@@ -105,10 +107,10 @@ def get(node: Node, prefix: str) -> Message:
 
 
 def history(team: Team, limit: int) -> Iterator[Message]:
-    """The last messages, oldest first. A limit of 0 is all of them."""
+    """The last messages outside rooms, oldest first. A limit of 0 is all of them."""
     newest_first = team.node.db.column(
-        "SELECT pos FROM messages CROSS JOIN events USING (pos) WHERE team = ?"
-        " ORDER BY messages.hlc DESC, id DESC LIMIT ?",
+        "SELECT pos FROM messages CROSS JOIN events USING (pos)"
+        " WHERE team = ? AND room_pos IS NULL ORDER BY messages.hlc DESC, id DESC LIMIT ?",
         team.id,
         limit or -1,
     )
@@ -127,14 +129,20 @@ def thread(node: Node, prefix: str) -> Iterator[Message]:
     return load_all(team_by_id(node, found.team), [first, *replies])
 
 
-def arrivals(node: Node, team_id: bytes, after: int) -> tuple[int, list[tuple[int, Message]]]:
-    """The next messages in arrival order, each with its cursor, and the cursor to go on from."""
+def arrivals(
+    node: Node, team_id: bytes, after: int, room_pos: int | None = None
+) -> tuple[int, list[tuple[int, Message]]]:
+    """The next messages in arrival order, each with its cursor, and the cursor to go on from.
+
+    They are one room's posts, or with no room all of the team's mail and posts.
+    """
     page = 32
     with node.db.snapshot():
         positions = node.db.column(
-            "SELECT pos FROM messages WHERE pos > ? AND +team = ? ORDER BY pos LIMIT ?",
+            f"SELECT pos FROM messages WHERE pos > ? AND {'room_pos' if room_pos else '+team'} = ?"
+            " ORDER BY pos LIMIT ?",
             after,
-            team_id,
+            room_pos or team_id,
             page,
         )
         loaded = load_all(team_by_id(node, team_id), positions) if positions else ()

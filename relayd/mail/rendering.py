@@ -17,7 +17,8 @@ def sender_of(header: Header) -> str:
 def headline(header: Header) -> str:
     return (
         f"{header.id[:SHORT_ID]}  {header.sent_at[:19]}Z  {sender_of(header)} -> "
-        f"{', '.join(header.to)}: {one_line(header.subject)}"
+        f"{f'room {header.room[:SHORT_ID]}' if header.room else ', '.join(header.to)}: "
+        f"{one_line(header.subject)}"
     )
 
 
@@ -43,6 +44,9 @@ def _framed(message: Message, origin: list[str], body: list[str]) -> str:
         f"Date: {message.sent_at}",
         f"Subject: {one_line(message.subject)}",
     ]
+    if message.room:
+        room = message.room[:SHORT_ID]
+        lines.append(f"Room: {room} (answer there with `room post`; `room read` has the rest)")
     if message.summary:
         lines.append(f"Summary: {one_line(message.summary)}")
     if message.reply_to:

@@ -1,6 +1,6 @@
 """Sending. A send succeeds once it is on this node's disk."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
@@ -58,17 +58,30 @@ def send_all(actor: Actor, drafts: Iterable[tuple[str, Draft]]) -> list[Accepted
                 raise type(error)(place + error.cause, error.next_step) from None
     if not posted:
         raise BadInput("The batch holds no message.", "Check what was meant to fill it.")
+    return _with_warnings(actor, posted)
+
+
+def send_in_room(actor: Actor, draft: Draft, room: bytes, to_wake: list[Seat]) -> Accepted:
+    actor.team.require_membership()
+    with actor.node.transaction():
+        posted = _post(actor, draft, room, to_wake[: limits.MAX_RECIPIENTS])
+    return _with_warnings(actor, [posted])[0]
+
+
+def _with_warnings(actor: Actor, posted: list[Posted]) -> list[Accepted]:
     warnings = transit_warnings(actor.team, set().union(*(each.nodes for each in posted)))
     for each in posted:
         each.accepted.warnings += dict.fromkeys(warnings[n] for n in each.nodes if n in warnings)
     return [each.accepted for each in posted]
 
 
-def _post(actor: Actor, draft: Draft) -> Posted:
+def _post(
+    actor: Actor, draft: Draft, room: bytes | None = None, to_wake: Sequence[Seat] = ()
+) -> Posted:
     _check_limits(draft)
     if draft.key is not None and (earlier := _sent_with_key(actor, draft)):
         return earlier
-    recipients, tags = _resolve(actor, draft.to)
+    recipients, tags = (to_wake, []) if room else _resolve(actor, draft.to)
     sent = mail.Sent(
         sender=actor.seat.name,
         to=tuple((seat.name, seat.node) for seat in recipients),
@@ -78,6 +91,7 @@ def _post(actor: Actor, draft: Draft) -> Posted:
         tags=tuple(tags),
         reply_to=None if draft.reply_to is None else locate_in(actor.team, draft.reply_to).id,
         key=draft.key,
+        room=room,
     )
     entry = actor.node.record(actor.team.id, sent)
     addresses = [actor.seats.address(*recipient) for recipient in sent.to]

@@ -1,0 +1,115 @@
+"""Finding and opening rooms, and who is in them."""
+
+import msgspec
+
+from relayd.names import fold, id_range, suggest
+from relayd.node import Node
+from relayd.rooms.events import MAX_TITLE, Opened, Pinned, Wake
+from relayd.seats.directory import Seat, Seats
+from relayd.teams.directory import Team, team_by_id
+from relayd.text import one_line, require_text
+from relayd_auth.errors import BadInput, NotFound
+
+
+class Room(msgspec.Struct, frozen=True):
+    pos: int
+    team: bytes
+    id: bytes
+    name: str
+
+
+class Member(msgspec.Struct, frozen=True):
+    seat: Seat
+    wake: Wake
+    pinned: bool
+
+
+class ListedMember(msgspec.Struct):
+    seat: str
+    node: str
+    wake: Wake
+    pinned: bool
+
+
+class ListedRoom(msgspec.Struct):
+    id: str
+    name: str
+    team: str
+    members: list[ListedMember]
+
+
+def rooms_of(node: Node, team: bytes | None = None) -> list[Room]:
+    query = "SELECT * FROM rooms WHERE team = coalesce(?, team) ORDER BY name COLLATE NOCASE, id"
+    return [Room(*row) for row in node.db.rows(query, team)]
+
+
+def room_by_id(node: Node, room: bytes) -> Room | None:
+    row = node.db.row("SELECT * FROM rooms WHERE id = ?", room)
+    return Room(*row) if row else None
+
+
+def find_room(node: Node, text: str, team: bytes | None = None) -> Room:
+    """By name, id or the start of the id; in any of this node's teams unless one is given."""
+    rooms = rooms_of(node, team)
+    found = [room for room in rooms if fold(room.name) == fold(text.strip())]
+    try:
+        low, high = id_range(text, "room")
+        found = found or [room for room in rooms if low <= room.id <= high]
+    except NotFound:
+        pass
+    if len(found) > 1:
+        ids = ", ".join(room.id.hex()[:12] for room in found)
+        raise BadInput(f"More than one room is {text!r}.", f"Give one of these ids: {ids}.")
+    if not found:
+        near = suggest(text, (room.name for room in rooms))
+        listing = "`relayd room list` shows them; `relayd sync` fetches what has not arrived."
+        raise NotFound(f"There is no room {text!r}.", near or listing)
+    return found[0]
+
+
+def open_room(team: Team, name: str) -> Room:
+    """Opening one that exists returns it."""
+    require_text(name, "room's name", characters=MAX_TITLE)
+    if not (name := one_line(name)):
+        raise BadInput("The room's name is empty.", "Give one, such as `release plan`.")
+    node = team.node
+    with node.transaction():
+        team.require_membership()
+        for room in rooms_of(node, team.id):
+            if fold(room.name) == fold(name):
+                return room
+        entry = node.record(team.id, Opened(name))
+        return Room(entry.pos, team.id, entry.id, name)
+
+
+def members(seats: Seats, room: Room) -> list[Member]:
+    """Membership follows a seat that is taken over, and its last word counts."""
+    said: dict[str, dict[Seat, str | None]] = {"wake": {}, "pin": {}}
+    query = "SELECT setting, seat, node, value FROM room_seats WHERE room = ? ORDER BY hlc, id"
+    for setting, name, key, value in seats.team.node.db.rows(query, room.id):
+        if (seat := seats.get(name, seats.current_node(name, key))) in seats.open:
+            said[setting][seat] = value
+    return [
+        Member(seat, "all" if wake == "all" else "mentions", bool(said["pin"].get(seat)))
+        for seat, wake in said["wake"].items()
+        if wake
+    ]
+
+
+def pin(seats: Seats, room: Room, seat: Seat, *, pinned: bool) -> None:
+    seats.team.require_membership()
+    seats.team.node.record(room.team, Pinned(room.id, seat.name, seat.node, pinned))
+
+
+def describe(node: Node, room: Room) -> ListedRoom:
+    seats = Seats(team_by_id(node, room.team))
+    listed = [
+        ListedMember(
+            seats.address(m.seat.name, m.seat.node),
+            seats.team.node_name(m.seat.node),
+            m.wake,
+            m.pinned,
+        )
+        for m in members(seats, room)
+    ]
+    return ListedRoom(room.id.hex(), room.name, seats.team.name, listed)

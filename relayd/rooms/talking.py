@@ -1,0 +1,164 @@
+"""Joining, posting and reading. Each member has a cursor, in this node's order of arrival."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from relayd.mail import inbox, sending
+from relayd.mail.messages import Message, load, load_all, locate_in
+from relayd.mail.sending import Accepted, Draft
+from relayd.names import fold
+from relayd.node import Node
+from relayd.rooms.directory import Room, members
+from relayd.rooms.events import Joined, Wake
+from relayd.seats.caller import Actor
+from relayd.seats.directory import Seat
+from relayd.seats.manage import EVERYONE
+from relayd.teams.directory import team_by_id
+from relayd_auth.errors import BadInput, NotFound, Refused
+
+TABLES = """
+CREATE TABLE room_cursors (
+    room BLOB NOT NULL, seat TEXT NOT NULL, pos INTEGER NOT NULL, PRIMARY KEY (room, seat)
+) WITHOUT ROWID;
+"""
+CONTEXT = 20  # earlier posts that a new member is given
+_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
+_MENTION = re.compile(r"(?<![\w@/])@([^\s,;:!?()\[\]{}<>*'\"、。，：]{1,130})")  # noqa: RUF001
+
+
+class Unseen(msgspec.Struct):
+    """Pass it to `mark_seen` once its posts have been written out."""
+
+    posts: list[Message]
+    cursor: int
+    remaining: int
+
+
+def _require_same_team(actor: Actor, room: Room) -> None:
+    if room.team != actor.team.id:
+        other = team_by_id(actor.node, room.team).name
+        raise Refused(
+            f"That room is in {other}, and {actor.address} is a seat of {actor.team.name}.",
+            f"Take a seat there first: relayd seat claim NAME --team {other}",
+        )
+
+
+def _wake_of(actor: Actor, room: Room) -> Wake | None:
+    return next((m.wake for m in members(actor.seats, room) if m.seat == actor.seat), None)
+
+
+def join(actor: Actor, room: Room, wake: Wake | None = None) -> None:
+    """Safe to repeat. With no `wake`, a member keeps what it chose before."""
+    _require_same_team(actor, room)
+    with actor.node.transaction():
+        before = _wake_of(actor, room)
+        if (wake := wake or before or "mentions") != before:
+            actor.node.record(room.team, Joined(room.id, actor.seat.name, wake))
+        row = (room.id, actor.seat.name, _cursor(actor, room))
+        actor.node.db.run("INSERT OR IGNORE INTO room_cursors VALUES (?, ?, ?)", *row)
+
+
+def leave(actor: Actor, room: Room) -> None:
+    _require_same_team(actor, room)
+    with actor.node.transaction():
+        if _wake_of(actor, room):
+            actor.node.record(room.team, Joined(room.id, actor.seat.name))
+
+
+def post(
+    actor: Actor, room: Room, body: str, *, reply_to: str | None = None, key: str | None = None
+) -> Accepted:
+    """Posting joins the room."""
+    with actor.node.transaction():
+        join(actor, room)
+        inside = members(actor.seats, room)
+        listening = [
+            m.seat
+            for m in inside
+            if m.wake == "all" or (actor.seat.is_person and not m.seat.is_person)
+        ]
+        woken = [*listening, *_mentioned(actor, body, [m.seat for m in inside])]
+        others = [seat for seat in dict.fromkeys(woken) if seat != actor.seat]
+        draft = Draft(to=[], body=body, reply_to=reply_to, key=key)
+        return sending.send_in_room(actor, draft, room.id, others)
+
+
+def _mentioned(actor: Actor, body: str, inside: list[Seat]) -> Iterator[Seat]:
+    """Any seat of the team by name; by tag, only those in the room."""
+    words = dict.fromkeys(fold(word).rstrip(".-") for word in _MENTION.findall(_CODE.sub("", body)))
+    names = {seat.name.rstrip("@") for seat in actor.seats.open}
+    for word in words:
+        yield from (
+            seat
+            for seat in inside
+            if word in seat.tags or (word == EVERYONE and not seat.is_person)
+        )
+        if word.partition("@")[0] in names:
+            with suppress(NotFound, BadInput):
+                yield actor.seats.find(word)
+
+
+def _cursor(actor: Actor, room: Room) -> int:
+    db = actor.node.db
+    kept = db.value(
+        "SELECT pos FROM room_cursors WHERE room = ? AND seat = ?", room.id, actor.seat.name
+    )
+    earlier = "SELECT pos FROM messages WHERE room_pos = ? ORDER BY pos DESC LIMIT 1 OFFSET ?"
+    return int(db.value(earlier, room.pos, CONTEXT) or 0 if kept is None else kept)
+
+
+def unseen(actor: Actor, room: Room, limit: int = 0) -> Unseen:
+    """Less its own posts, and those that it has read in its inbox."""
+    _require_same_team(actor, room)
+    db = actor.node.db
+    which = (
+        "FROM messages WHERE room_pos = ?1 AND pos > ?2 AND NOT (sender = ?3 AND node = ?4)"
+        " AND NOT EXISTS (SELECT 1 FROM deliveries d"
+        "  WHERE d.pos = messages.pos AND seat = ?3 AND d.node = ?4 AND state >= 3)"
+    )
+    with db.snapshot():
+        start = _cursor(actor, room)
+        values = (room.pos, start, actor.seat.name, actor.node.me)
+        found = db.column(f"SELECT pos {which} ORDER BY pos LIMIT ?5", *values, limit or -1)
+        remaining = db.value(f"SELECT count(*) {which}", *values) - len(found)
+        return Unseen(
+            [load(actor.seats, pos) for pos in found], found[-1] if found else start, remaining
+        )
+
+
+def first_of(actor: Actor, page: Unseen, count: int) -> Unseen:
+    """For a caller that has room for only some of a page."""
+    posts = page.posts[:count]
+    if len(posts) == len(page.posts):
+        return page
+    query = "SELECT pos - 1 FROM events WHERE id = ?"
+    cursor = actor.node.db.value(query, bytes.fromhex(page.posts[count].id))
+    return Unseen(posts, cursor, page.remaining + len(page.posts) - count)
+
+
+def mark_seen(actor: Actor, room: Room, page: Unseen) -> None:
+    with actor.node.transaction():
+        actor.node.db.run(
+            "INSERT INTO room_cursors VALUES (?, ?, ?3)"
+            " ON CONFLICT DO UPDATE SET pos = max(pos, ?3)",
+            *(room.id, actor.seat.name, page.cursor),
+        )
+        inbox.mark_read(actor, [each.id for each in page.posts])
+
+
+def latest(node: Node, room: Room, limit: int, before: str | None = None) -> Iterator[Message]:
+    """The last posts, or those before one, in display order. It needs no seat; it marks nothing."""
+    team = team_by_id(node, room.team)
+    edge = (2**63 - 1, b"")
+    if before:
+        edge = node.db.row("SELECT hlc, id FROM events WHERE pos = ?", locate_in(team, before).pos)
+    newest_first = node.db.column(
+        "SELECT pos FROM messages INDEXED BY posts_in_order CROSS JOIN events USING (pos)"
+        " WHERE room_pos = ?1 AND messages.hlc <= ?2 AND (messages.hlc, id) < (?2, ?3)"
+        " ORDER BY messages.hlc DESC, id DESC LIMIT ?4",
+        *(room.pos, *edge, limit or -1),
+    )
+    return load_all(team, reversed(newest_first))
