@@ -1,6 +1,11 @@
+# Generated: python -m relayd_api.openapi > api/openapi.yaml
 openapi: 3.1.0
-info: {title: relayd, version: '1', description: 'Served on api.sock in the home, and over TCP with `relayd
-    up --http`. A request may take 8 MiB. Responses may gain fields. See docs/http.md.'}
+info:
+  title: relayd
+  version: '1'
+  description: Served on api.sock in the home, and over TCP with `relayd up --http`.
+    A request may take 8 MiB, a message's body 1 MiB, its subject 200 characters and
+    its summary 1,000. Responses may gain fields. See docs/http.md.
 security:
 - {}
 - signature: []
@@ -12,48 +17,64 @@ paths:
       parameters:
       - name: team
         in: query
-        schema: {type: string}
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       responses:
         '200':
           description: Done.
           content:
             application/json:
-              schema: {$ref: '#/components/schemas/Status'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+              schema:
+                $ref: '#/components/schemas/Status'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/sync:
+    post:
+      operationId: sync_now
+      summary: Return when this node and its reachable neighbours hold the same
+      description: On api.sock only.
+      security: []
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SyncRequest'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Synced'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/metrics:
     get:
       operationId: get_metrics
-      summary: Metrics in Prometheus's text format
+      summary: Metrics; also served as /metrics
+      description: On api.sock only.
       security: []
-      description: On api.sock only. Also served as /metrics. docs/http.md lists the metrics.
       responses:
         '200':
           description: Done.
           content:
             text/plain:
-              schema: {type: string}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
-  /v1/sync:
-    post:
-      operationId: sync_now
-      summary: Return when this node and its reachable neighbours hold the same
-      security: []
-      description: On api.sock only.
-      requestBody:
-        required: false
-        content:
-          application/json:
-            schema: {$ref: '#/components/schemas/SyncRequest'}
-      responses:
-        '200':
-          description: Done.
-          content:
-            application/json:
-              schema: {$ref: '#/components/schemas/Synced'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+              schema:
+                type: string
+                description: Prometheus's text format. docs/http.md lists the metrics.
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams:
     get:
       operationId: list_teams
@@ -65,38 +86,52 @@ paths:
             application/json:
               schema:
                 type: array
-                items: {$ref: '#/components/schemas/TeamStatus'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+                items:
+                  $ref: '#/components/schemas/TeamStatus'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
     post:
       operationId: create_team
       summary: Found a team; 200 if it exists
-      security: []
       description: On api.sock only.
+      security: []
       requestBody:
         required: true
         content:
           application/json:
-            schema: {$ref: '#/components/schemas/NewTeam'}
+            schema:
+              $ref: '#/components/schemas/NewTeam'
       responses:
         '200':
           description: Done.
           content:
             application/json:
-              schema: {$ref: '#/components/schemas/TeamStatus'}
+              schema:
+                $ref: '#/components/schemas/TeamStatus'
         '201':
-          description: On this node's disk.
+          description: Stored on this node's disk.
           content:
             application/json:
-              schema: {$ref: '#/components/schemas/TeamStatus'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+              schema:
+                $ref: '#/components/schemas/TeamStatus'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/seats:
     get:
       operationId: list_seats
       summary: List the team's seats on every node
       parameters:
-      - {$ref: '#/components/parameters/team'}
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
       responses:
         '200':
           description: Done.
@@ -104,91 +139,156 @@ paths:
             application/json:
               schema:
                 type: array
-                items: {$ref: '#/components/schemas/SeatStatus'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+                items:
+                  $ref: '#/components/schemas/SeatStatus'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
     post:
       operationId: add_seat
       summary: Make a mailbox on this node; safe to repeat
-      security: []
       description: On api.sock only.
+      security: []
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
       requestBody:
         required: true
         content:
           application/json:
-            schema: {$ref: '#/components/schemas/NewSeat'}
-      parameters:
-      - {$ref: '#/components/parameters/team'}
+            schema:
+              $ref: '#/components/schemas/NewSeat'
       responses:
         '201':
-          description: On this node's disk.
+          description: Stored on this node's disk.
           content:
             application/json:
-              schema: {$ref: '#/components/schemas/SeatStatus'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+              schema:
+                $ref: '#/components/schemas/SeatStatus'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/seats/{seat}:
     delete:
       operationId: remove_seat
       summary: Close a mailbox of this node
-      security: []
       description: On api.sock only.
+      security: []
       parameters:
-      - {$ref: '#/components/parameters/team'}
-      - {$ref: '#/components/parameters/seat'}
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: seat
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A seat's name or address.
       responses:
-        '204': {description: No content.}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+        '204':
+          description: No content.
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/seats/{seat}/tags:
     patch:
       operationId: change_tags
       summary: Add and remove a seat's tags
-      security: []
       description: On api.sock only.
+      security: []
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: seat
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A seat's name or address.
       requestBody:
         required: false
         content:
           application/json:
-            schema: {$ref: '#/components/schemas/TagChange'}
-      parameters:
-      - {$ref: '#/components/parameters/team'}
-      - {$ref: '#/components/parameters/seat'}
+            schema:
+              $ref: '#/components/schemas/TagChange'
       responses:
         '200':
           description: Done.
           content:
             application/json:
-              schema: {$ref: '#/components/schemas/SeatStatus'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+              schema:
+                $ref: '#/components/schemas/SeatStatus'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/messages:
     post:
       operationId: send
       summary: Send a message
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
       requestBody:
         required: true
         content:
           application/json:
-            schema: {$ref: '#/components/schemas/NewMessage'}
-      parameters:
-      - {$ref: '#/components/parameters/team'}
+            schema:
+              $ref: '#/components/schemas/NewMessage'
       responses:
         '201':
-          description: On this node's disk.
+          description: Stored on this node's disk.
           content:
             application/json:
-              schema: {$ref: '#/components/schemas/Accepted'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+              schema:
+                $ref: '#/components/schemas/Accepted'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
     get:
       operationId: history
       summary: The last messages, oldest first
       parameters:
-      - {$ref: '#/components/parameters/team'}
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
       - name: limit
         in: query
-        schema: {type: integer, minimum: 1, maximum: 1000, default: 50}
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 50
       responses:
         '200':
           description: Done.
@@ -196,52 +296,92 @@ paths:
             application/json:
               schema:
                 type: array
-                items: {$ref: '#/components/schemas/Message'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+                items:
+                  $ref: '#/components/schemas/Message'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/batches:
     post:
       operationId: send_batch
       summary: Send several messages, all or nothing
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
       requestBody:
         required: true
         content:
           application/json:
-            schema: {$ref: '#/components/schemas/Batch'}
-      parameters:
-      - {$ref: '#/components/parameters/team'}
+            schema:
+              $ref: '#/components/schemas/Batch'
       responses:
         '201':
-          description: On this node's disk.
+          description: Stored on this node's disk.
           content:
             application/json:
               schema:
                 type: array
-                items: {$ref: '#/components/schemas/Accepted'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+                items:
+                  $ref: '#/components/schemas/Accepted'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/messages/{id}:
     get:
       operationId: get_message
       summary: One message; marks nothing
       parameters:
-      - {$ref: '#/components/parameters/team'}
-      - {$ref: '#/components/parameters/id'}
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
       responses:
         '200':
           description: Done.
           content:
             application/json:
-              schema: {$ref: '#/components/schemas/Message'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+              schema:
+                $ref: '#/components/schemas/Message'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/messages/{id}/thread:
     get:
       operationId: get_thread
       summary: The conversation that a message is part of
       parameters:
-      - {$ref: '#/components/parameters/team'}
-      - {$ref: '#/components/parameters/id'}
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
       responses:
         '200':
           description: Done.
@@ -249,16 +389,31 @@ paths:
             application/json:
               schema:
                 type: array
-                items: {$ref: '#/components/schemas/Message'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+                items:
+                  $ref: '#/components/schemas/Message'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/messages/{id}/receipts:
     get:
       operationId: get_receipts
       summary: One receipt per recipient
       parameters:
-      - {$ref: '#/components/parameters/team'}
-      - {$ref: '#/components/parameters/id'}
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
       responses:
         '200':
           description: Done.
@@ -266,21 +421,40 @@ paths:
             application/json:
               schema:
                 type: array
-                items: {$ref: '#/components/schemas/Delivery'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+                items:
+                  $ref: '#/components/schemas/Delivery'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/inbox:
     get:
       operationId: list_inbox
       summary: Headers of unread mail; marks nothing
       parameters:
-      - {$ref: '#/components/parameters/team'}
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
       - name: seat
         in: query
-        schema: {type: string}
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       - name: limit
         in: query
-        schema: {type: integer, minimum: 1, maximum: 1000, default: 50}
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 50
       responses:
         '200':
           description: Done.
@@ -288,20 +462,30 @@ paths:
             application/json:
               schema:
                 type: array
-                items: {$ref: '#/components/schemas/Listed'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+                items:
+                  $ref: '#/components/schemas/Listed'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/inbox/fetch:
     post:
       operationId: fetch_inbox
       summary: Unread mail, marked read once it is written out
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
       requestBody:
         required: false
         content:
           application/json:
-            schema: {$ref: '#/components/schemas/InboxQuery'}
-      parameters:
-      - {$ref: '#/components/parameters/team'}
+            schema:
+              $ref: '#/components/schemas/InboxQuery'
       responses:
         '200':
           description: Done.
@@ -309,20 +493,30 @@ paths:
             application/json:
               schema:
                 type: array
-                items: {$ref: '#/components/schemas/Message'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+                items:
+                  $ref: '#/components/schemas/Message'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/inbox/read:
     post:
       operationId: read
       summary: These messages, marked read once they are written out
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
       requestBody:
         required: true
         content:
           application/json:
-            schema: {$ref: '#/components/schemas/Chosen'}
-      parameters:
-      - {$ref: '#/components/parameters/team'}
+            schema:
+              $ref: '#/components/schemas/Chosen'
       responses:
         '200':
           description: Done.
@@ -330,494 +524,1339 @@ paths:
             application/json:
               schema:
                 type: array
-                items: {$ref: '#/components/schemas/Message'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+                items:
+                  $ref: '#/components/schemas/Message'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/inbox/ack:
     post:
       operationId: ack
       summary: Archive messages
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
       requestBody:
         required: true
         content:
           application/json:
-            schema: {$ref: '#/components/schemas/Chosen'}
-      parameters:
-      - {$ref: '#/components/parameters/team'}
+            schema:
+              $ref: '#/components/schemas/Chosen'
       responses:
         '200':
           description: Done.
           content:
             application/json:
-              schema: {$ref: '#/components/schemas/Acked'}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+              schema:
+                $ref: '#/components/schemas/Acked'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/inbox/wait:
     get:
       operationId: wait
       summary: Wait for unread mail; 204 if none came in time
       parameters:
-      - {$ref: '#/components/parameters/team'}
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
       - name: seat
         in: query
-        schema: {type: string}
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       - name: timeout
         in: query
-        schema: {type: number, minimum: 0, maximum: 3600, default: 30}
+        required: false
+        schema:
+          type: number
+          minimum: 0
+          maximum: 3600
+          default: 30
       responses:
         '200':
           description: Done.
           content:
             application/json:
-              schema: {$ref: '#/components/schemas/Counts'}
-        '204': {description: No content.}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+              schema:
+                $ref: '#/components/schemas/Counts'
+        '204':
+          description: No content.
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/events:
     get:
       operationId: stream_events
       summary: The team's messages as they arrive
       parameters:
-      - {$ref: '#/components/parameters/team'}
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
       - name: Last-Event-ID
         in: header
-        description: Resume after this event; 0 is all mail. Without it the stream starts from now.
-        schema: {type: string, pattern: '^[0-9]{0,18}$'}
+        description: Resume after this event; 0 is all mail. By default, from now.
+        schema:
+          type: string
       responses:
         '200':
-          description: 'An endless stream: one `ready` event, then `message` events whose data is a Message.'
+          description: Done.
           content:
             text/event-stream:
-              schema: {type: string}
-        4XX: {$ref: '#/components/responses/Problem'}
-        5XX: {$ref: '#/components/responses/Problem'}
+              schema:
+                type: string
+                description: One `ready` event, then `message` events whose data is
+                  a Message.
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/seats/{seat}/peek:
+    post:
+      operationId: peek
+      summary: A seat's screen, or the end of its transcript
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: seat
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A seat's name or address.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PeekRequest'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Result'
+            text/event-stream:
+              schema:
+                type: string
+                description: 'If the request accepts it and a person must approve:
+                  a `waiting` event with a `detail`, then either `result` or `problem`.'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/seats/{seat}/poke:
+    post:
+      operationId: poke
+      summary: Put stamped text into an agent's input
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: seat
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A seat's name or address.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PokeRequest'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Result'
+            text/event-stream:
+              schema:
+                type: string
+                description: 'If the request accepts it and a person must approve:
+                  a `waiting` event with a `detail`, then either `result` or `problem`.'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/seats/{seat}/keys:
+    post:
+      operationId: keys
+      summary: Press keys in an agent's pane
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: seat
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A seat's name or address.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/KeysRequest'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Result'
+            text/event-stream:
+              schema:
+                type: string
+                description: 'If the request accepts it and a person must approve:
+                  a `waiting` event with a `detail`, then either `result` or `problem`.'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/seats/{seat}/spawn:
+    post:
+      operationId: spawn
+      summary: Start an agent definition in this seat
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: seat
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A seat's name or address.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SpawnRequest'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Result'
+            text/event-stream:
+              schema:
+                type: string
+                description: 'If the request accepts it and a person must approve:
+                  a `waiting` event with a `detail`, then either `result` or `problem`.'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/seats/{seat}/stop:
+    post:
+      operationId: stop
+      summary: End a seat's agent
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: seat
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A seat's name or address.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/StopRequest'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Result'
+            text/event-stream:
+              schema:
+                type: string
+                description: 'If the request accepts it and a person must approve:
+                  a `waiting` event with a `detail`, then either `result` or `problem`.'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/audit:
+    get:
+      operationId: list_audit
+      summary: The control requests that this machine has had
+      description: On api.sock only.
+      security: []
+      parameters:
+      - name: op
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      - name: team
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      - name: from
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      - name: target
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      - name: decision
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      - name: since_s
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: number
+            minimum: 0
+            maximum: 10000000000.0
+          - type: 'null'
+          default: null
+      - name: before
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: integer
+            minimum: 1
+            maximum: 9007199254740992
+          - type: 'null'
+          default: null
+      - name: entries
+        in: query
+        required: false
+        schema:
+          type: boolean
+          default: false
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 50
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Numbered'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/approvals:
+    get:
+      operationId: list_approvals
+      summary: The requests that wait for a person here
+      description: On api.sock only.
+      security: []
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Approval'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
 components:
   securitySchemes:
-    signature: {type: apiKey, in: header, name: Signature, description: RFC 9421 with a granted Ed25519
-        key. Required over TCP.}
-  parameters:
-    team:
-      name: team
-      in: path
-      required: true
-      description: A team's name or id.
-      schema: {type: string, minLength: 1}
-    seat:
-      name: seat
-      in: path
-      required: true
-      description: A seat of this node.
-      schema: {type: string, minLength: 1}
-    id:
-      name: id
-      in: path
-      required: true
-      description: A message's id, or a unique prefix of it.
-      schema: {type: string, minLength: 1}
+    signature:
+      type: apiKey
+      in: header
+      name: Signature
+      description: RFC 9421 with a granted Ed25519 key. Required over TCP.
   responses:
     Problem:
       description: An RFC 9457 problem document.
       content:
         application/problem+json:
-          schema: {$ref: '#/components/schemas/ProblemDocument'}
+          schema:
+            $ref: '#/components/schemas/ProblemDocument'
   schemas:
-    Status:
+    ProblemDocument:
+      title: ProblemDocument
       type: object
       properties:
-        node: {type: string}
-        key: {type: string}
-        daemon: {$ref: '#/components/schemas/DaemonStatus'}
+        type:
+          type: string
+        title:
+          type: string
+        status:
+          type: integer
+        detail:
+          type: string
+        next_step:
+          type: string
+      required:
+      - type
+      - title
+      - status
+      - detail
+      - next_step
+    Status:
+      title: Status
+      type: object
+      properties:
+        node:
+          type: string
+        key:
+          type: string
+        daemon:
+          $ref: '#/components/schemas/DaemonStatus'
         teams:
           type: array
-          items: {$ref: '#/components/schemas/TeamStatus'}
+          items:
+            $ref: '#/components/schemas/TeamStatus'
         links:
           type: array
-          items: {$ref: '#/components/schemas/LinkStatus'}
+          items:
+            $ref: '#/components/schemas/LinkStatus'
         problems:
           type: array
-          items: {$ref: '#/components/schemas/Problem'}
-      required: [node, key, daemon, teams, links, problems]
+          items:
+            $ref: '#/components/schemas/Problem'
+      required:
+      - node
+      - key
+      - daemon
+      - teams
+      - links
+      - problems
     DaemonStatus:
+      title: DaemonStatus
       type: object
       properties:
-        running: {type: boolean}
+        running:
+          type: boolean
         pid:
           anyOf:
-          - {type: integer}
-          - {type: 'null'}
+          - type: integer
+          - type: 'null'
+          default: null
         version:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
+          default: null
         listen:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
+          default: null
         http:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
-      required: [running, pid, version, listen, http]
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - running
     TeamStatus:
+      title: TeamStatus
       type: object
       properties:
-        name: {type: string}
-        id: {type: string}
+        name:
+          type: string
+        id:
+          type: string
         clock:
           type: object
-          additionalProperties: {type: integer}
+          additionalProperties:
+            type: integer
         nodes:
           type: array
-          items: {$ref: '#/components/schemas/NodeStatus'}
+          items:
+            $ref: '#/components/schemas/NodeStatus'
         seats:
           type: array
-          items: {$ref: '#/components/schemas/SeatStatus'}
+          items:
+            $ref: '#/components/schemas/SeatStatus'
         projects:
           type: array
-          items: {type: string}
-      required: [name, id, clock, nodes, seats, projects]
+          items:
+            type: string
+      required:
+      - name
+      - id
+      - clock
+      - nodes
+      - seats
+      - projects
     NodeStatus:
+      title: NodeStatus
       type: object
       properties:
-        name: {type: string}
-        key: {type: string}
-        this_node: {type: boolean}
+        name:
+          type: string
+        key:
+          type: string
+        this_node:
+          type: boolean
         role:
-          enum: [admin, founder, member]
-        reachable: {type: boolean}
+          enum:
+          - admin
+          - founder
+          - member
+        reachable:
+          type: boolean
         last_seen:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
         via:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
+          default: null
         version:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
+          default: null
         lag:
           anyOf:
-          - {type: integer}
-          - {type: 'null'}
+          - type: integer
+          - type: 'null'
+          default: null
         ahead:
           anyOf:
-          - {type: integer}
-          - {type: 'null'}
-        in_transit: {type: integer}
-      required: [name, key, this_node, role, reachable, last_seen, via, version, lag, ahead, in_transit]
+          - type: integer
+          - type: 'null'
+          default: null
+        in_transit:
+          type: integer
+          default: 0
+      required:
+      - name
+      - key
+      - this_node
+      - role
+      - reachable
+      - last_seen
     SeatStatus:
+      title: SeatStatus
       type: object
       properties:
-        name: {type: string}
-        node: {type: string}
+        name:
+          type: string
+        node:
+          type: string
         state:
-          enum: [broken, here, not_here, offline]
+          enum:
+          - broken
+          - here
+          - not_here
+          - offline
         route:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
-        reason: {type: string}
-        unread: {type: integer}
-        unnoticed: {type: integer}
+          - type: string
+          - type: 'null'
+          default: null
+        reason:
+          type: string
+        unread:
+          type: integer
+        unnoticed:
+          type: integer
         tags:
           type: array
-          items: {type: string}
-        person: {type: boolean}
-        harness: {type: [string, 'null']}
+          items:
+            type: string
+        person:
+          type: boolean
+        harness:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         presence:
-          enum: [idle, thinking, waiting, unreachable, null]
-        fix: {type: [string, 'null']}
-        reachable: {type: boolean, description: Whether its node is.}
+          anyOf:
+          - enum:
+            - idle
+            - thinking
+            - unreachable
+            - waiting
+          - type: 'null'
+          default: null
+        fix:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        reachable:
+          type: boolean
+          default: true
         last_state:
-          description: For a seat of another node, that node's last word on it.
-          enum: [broken, here, offline, null]
+          anyOf:
+          - enum:
+            - broken
+            - here
+            - offline
+          - type: 'null'
+          default: null
         last_heard:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
-      required: [name, node, state, route, reason, unread, unnoticed, tags, person, last_heard]
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - name
+      - node
+      - state
+      - reason
+      - unread
+      - unnoticed
+      - tags
+      - person
     LinkStatus:
+      title: LinkStatus
       type: object
       properties:
-        peer: {type: string}
+        peer:
+          type: string
         state:
-          enum: [away, connecting, down, refused, up]
+          enum:
+          - away
+          - connecting
+          - down
+          - refused
+          - up
         error:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
+          default: null
         next_step:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
+          default: null
         direction:
-          enum: [in, out]
+          enum:
+          - in
+          - out
         carrier:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
+          default: null
         last_success:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
-      required: [peer, state, error, next_step, direction, carrier, last_success]
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - peer
+      - state
+      - direction
     Problem:
+      title: Problem
       type: object
       properties:
-        what: {type: string}
-        fix: {type: string}
+        what:
+          type: string
+        fix:
+          type: string
         team:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
-      required: [what, fix, team]
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - what
+      - fix
     SyncRequest:
+      title: SyncRequest
       type: object
       properties:
-        timeout: {type: number, minimum: 0, default: 30}
+        timeout:
+          type: number
+          minimum: 0
+          default: 30
+      required: []
       additionalProperties: false
     Synced:
+      title: Synced
       type: object
       properties:
         links:
           type: array
-          items: {$ref: '#/components/schemas/LinkStatus'}
-      required: [links]
+          items:
+            $ref: '#/components/schemas/LinkStatus'
+      required:
+      - links
     NewTeam:
+      title: NewTeam
       type: object
       properties:
-        name: {type: string, minLength: 1, description: 'Up to 64 letters of any script, digits, `.`,
-            `_` and `-`.'}
-      required: [name]
+        name:
+          type: string
+      required:
+      - name
       additionalProperties: false
     NewSeat:
+      title: NewSeat
       type: object
       properties:
-        name: {type: string, minLength: 1, description: 'Up to 64 letters of any script, digits, `.`,
-            `_` and `-`.'}
+        name:
+          type: string
         tags:
           type: array
-          items: {type: string}
+          items:
+            type: string
           default: []
-        takeover: {type: boolean, default: false}
-      required: [name]
+        takeover:
+          type: boolean
+          default: false
+      required:
+      - name
       additionalProperties: false
     TagChange:
+      title: TagChange
       type: object
       properties:
         add:
           type: array
-          items: {type: string}
+          items:
+            type: string
           default: []
         remove:
           type: array
-          items: {type: string}
+          items:
+            type: string
           default: []
+      required: []
       additionalProperties: false
     NewMessage:
+      title: NewMessage
       type: object
       properties:
         to:
-          description: Seats and @tags, at most 1,000; each may be a comma list.
           anyOf:
-          - {type: string, minLength: 1}
+          - type: string
           - type: array
-            minItems: 1
-            items: {type: string}
-        body: {type: string, maxLength: 1048576, description: At most 1 MiB as UTF-8. It may be empty
-            only with a subject.}
+            items:
+              type: string
+        body:
+          type: string
         subject:
-          type: [string, 'null']
-          maxLength: 200
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         summary:
-          type: [string, 'null']
-          maxLength: 1000
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         reply_to:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
           default: null
         key:
-          type: [string, 'null']
-          maxLength: 200
-          minLength: 1
-          description: The same key from the same seat sends once.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         from:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
           default: null
-      required: [to, body]
+      required:
+      - to
+      - body
       additionalProperties: false
     Accepted:
+      title: Accepted
       type: object
       properties:
-        id: {type: string, pattern: '^[0-9a-f]{64}$'}
+        id:
+          type: string
         to:
           type: array
-          items: {type: string}
-        duplicate: {type: boolean}
+          items:
+            type: string
+        duplicate:
+          type: boolean
+          default: false
         warnings:
           type: array
-          items: {type: string}
-      required: [id, to, duplicate, warnings]
+          items:
+            type: string
+          default: []
+      required:
+      - id
+      - to
     Batch:
+      title: Batch
       type: object
       properties:
         messages:
           type: array
-          items: {$ref: '#/components/schemas/Draft'}
+          items:
+            $ref: '#/components/schemas/Draft'
           maxItems: 10000
           minItems: 1
         from:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
           default: null
-      required: [messages]
+      required:
+      - messages
       additionalProperties: false
     Draft:
+      title: Draft
       type: object
       properties:
         to:
-          description: Seats and @tags, at most 1,000; each may be a comma list.
           anyOf:
-          - {type: string, minLength: 1}
+          - type: string
           - type: array
-            minItems: 1
-            items: {type: string}
-        body: {type: string, maxLength: 1048576, description: At most 1 MiB as UTF-8. It may be empty
-            only with a subject.}
+            items:
+              type: string
+        body:
+          type: string
         subject:
-          type: [string, 'null']
-          maxLength: 200
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         summary:
-          type: [string, 'null']
-          maxLength: 1000
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         reply_to:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
           default: null
         key:
-          type: [string, 'null']
-          maxLength: 200
-          minLength: 1
-          description: The same key from the same seat sends once.
-      required: [to, body]
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - to
+      - body
       additionalProperties: false
     Message:
+      title: Message
       type: object
       properties:
-        id: {type: string, pattern: '^[0-9a-f]{64}$'}
-        team: {type: string}
-        from: {type: string}
-        node: {type: string}
-        person: {type: boolean}
+        id:
+          type: string
+        team:
+          type: string
+        from:
+          type: string
+        node:
+          type: string
+        person:
+          type: boolean
         to:
           type: array
-          items: {type: string}
+          items:
+            type: string
         tags:
           type: array
-          items: {type: string}
-        subject: {type: string}
+          items:
+            type: string
+        subject:
+          type: string
         summary:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
-        sent_at: {type: string, format: date-time}
+          - type: string
+          - type: 'null'
+        sent_at:
+          type: string
         reply_to:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
-        after_removal: {type: boolean}
-        body: {type: string}
-      required: [id, team, from, node, person, to, tags, subject, summary, sent_at, reply_to, after_removal,
-        body]
+          - type: string
+          - type: 'null'
+        after_removal:
+          type: boolean
+        body:
+          type: string
+      required:
+      - id
+      - team
+      - from
+      - node
+      - person
+      - to
+      - tags
+      - subject
+      - summary
+      - sent_at
+      - reply_to
+      - after_removal
+      - body
     Delivery:
+      title: Delivery
       type: object
       properties:
-        seat: {type: string}
-        node: {type: string}
+        seat:
+          type: string
+        node:
+          type: string
         state:
           type: string
-          enum: [stored, replicated, noticed, read, acked]
-        at: {type: string, format: date-time}
-      required: [seat, node, state, at]
+        at:
+          type: string
+      required:
+      - seat
+      - node
+      - state
+      - at
+    Listed:
+      title: Listed
+      type: object
+      properties:
+        id:
+          type: string
+        team:
+          type: string
+        from:
+          type: string
+        node:
+          type: string
+        person:
+          type: boolean
+        to:
+          type: array
+          items:
+            type: string
+        tags:
+          type: array
+          items:
+            type: string
+        subject:
+          type: string
+        summary:
+          anyOf:
+          - type: string
+          - type: 'null'
+        sent_at:
+          type: string
+        reply_to:
+          anyOf:
+          - type: string
+          - type: 'null'
+        after_removal:
+          type: boolean
+        noticed:
+          type: boolean
+      required:
+      - id
+      - team
+      - from
+      - node
+      - person
+      - to
+      - tags
+      - subject
+      - summary
+      - sent_at
+      - reply_to
+      - after_removal
+      - noticed
     InboxQuery:
+      title: InboxQuery
       type: object
       properties:
         seat:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
           default: null
-        limit: {type: integer, minimum: 1, maximum: 1000, default: 50}
+        limit:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 50
+      required: []
       additionalProperties: false
-    Listed:
-      type: object
-      properties:
-        id: {type: string, pattern: '^[0-9a-f]{64}$'}
-        team: {type: string}
-        from: {type: string}
-        node: {type: string}
-        person: {type: boolean}
-        to:
-          type: array
-          items: {type: string}
-        tags:
-          type: array
-          items: {type: string}
-        subject: {type: string}
-        summary:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-        sent_at: {type: string, format: date-time}
-        reply_to:
-          anyOf:
-          - {type: string}
-          - {type: 'null'}
-        after_removal: {type: boolean}
-        noticed: {type: boolean}
-      required: [id, team, from, node, person, to, tags, subject, summary, sent_at, reply_to, after_removal,
-        noticed]
     Chosen:
+      title: Chosen
       type: object
       properties:
         ids:
           type: array
-          items: {type: string}
+          items:
+            type: string
           maxItems: 1000
           minItems: 1
         seat:
           anyOf:
-          - {type: string}
-          - {type: 'null'}
+          - type: string
+          - type: 'null'
           default: null
-      required: [ids]
+      required:
+      - ids
       additionalProperties: false
     Acked:
+      title: Acked
       type: object
       properties:
         acked:
           type: array
-          items: {type: string}
-      required: [acked]
+          items:
+            type: string
+      required:
+      - acked
     Counts:
+      title: Counts
       type: object
       properties:
-        unread: {type: integer}
-        unnoticed: {type: integer}
-      required: [unread, unnoticed]
-    ProblemDocument:
+        unread:
+          type: integer
+          default: 0
+        unnoticed:
+          type: integer
+          default: 0
+      required: []
+    PeekRequest:
+      title: PeekRequest
       type: object
-      required: [type, title, status, detail, next_step]
       properties:
-        type: {type: string}
-        title: {type: string}
-        status: {type: integer}
-        detail: {type: string}
-        next_step: {type: string}
+        from:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        timeout:
+          type: number
+          minimum: 0
+          maximum: 3600
+          default: 120.0
+        scrollback:
+          type: integer
+          minimum: 0
+          maximum: 2000
+          default: 0
+        colour:
+          type: boolean
+          default: false
+      required: []
+      additionalProperties: false
+    Result:
+      title: Result
+      type: object
+      properties:
+        outcome:
+          enum:
+          - pressed
+          - shown
+          - spawned
+          - stopped
+          - taken
+          - unconfirmed
+          - waiting
+        reason:
+          type: string
+          default: ''
+        op:
+          type: string
+          default: ''
+        seat:
+          type: string
+          default: ''
+        node:
+          type: string
+          default: ''
+        source:
+          anyOf:
+          - enum:
+            - screen
+            - transcript
+          - type: 'null'
+          default: null
+        text:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        pid:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        pane:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        process_gone:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+        pane_gone:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+        binding_released:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+      required:
+      - outcome
+    PokeRequest:
+      title: PokeRequest
+      type: object
+      properties:
+        from:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        timeout:
+          type: number
+          minimum: 0
+          maximum: 3600
+          default: 120.0
+        text:
+          description: At most 2000 characters.
+          type: string
+      required:
+      - text
+      additionalProperties: false
+    KeysRequest:
+      title: KeysRequest
+      type: object
+      properties:
+        from:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        timeout:
+          type: number
+          minimum: 0
+          maximum: 3600
+          default: 120.0
+        keys:
+          type: array
+          items:
+            type: string
+          maxItems: 20
+          minItems: 1
+      required:
+      - keys
+      additionalProperties: false
+    SpawnRequest:
+      title: SpawnRequest
+      type: object
+      properties:
+        from:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        timeout:
+          type: number
+          minimum: 0
+          maximum: 3600
+          default: 120.0
+        agent:
+          type: string
+        node:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        project:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - agent
+      additionalProperties: false
+    StopRequest:
+      title: StopRequest
+      type: object
+      properties:
+        from:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        timeout:
+          type: number
+          minimum: 0
+          maximum: 3600
+          default: 120.0
+        force:
+          type: boolean
+          default: false
+      required: []
+      additionalProperties: false
+    Numbered:
+      title: Numbered
+      type: object
+      properties:
+        at:
+          type: string
+          default: ''
+        request:
+          type: string
+        op:
+          type: string
+        team:
+          type: string
+        from:
+          type: string
+        key:
+          type: string
+        target:
+          type: string
+        text:
+          type: string
+          default: ''
+        decision:
+          enum:
+          - allowed
+          - approved
+          - asked
+          - denied
+          - expired
+          - refused
+          default: refused
+        outcome:
+          type: string
+          default: ''
+        reason:
+          type: string
+          default: ''
+        number:
+          type: integer
+          default: 0
+      required:
+      - request
+      - op
+      - team
+      - from
+      - key
+      - target
+    Approval:
+      title: Approval
+      type: object
+      properties:
+        id:
+          type: string
+        op:
+          type: string
+        team:
+          type: string
+        from:
+          type: string
+        target:
+          type: string
+        text:
+          type: string
+        expires_at:
+          type: string
+      required:
+      - id
+      - op
+      - team
+      - from
+      - target
+      - text
+      - expires_at

@@ -77,27 +77,42 @@ def answer(value: Any, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, media_type="application/json")
 
 
-def route(
-    method: str,
-    path: str,
-    handler: Callable[[Call], Awaitable[Response]],
-    *,
-    keys: bool = False,
-    prefix: str = "/v1",
-) -> Route:
-    """A route is the owner's alone, unless `keys` opens it to granted keys."""
+class Operation(Route):
+    """A route, with what `openapi` says of it. It is the owner's alone, unless `keys` opens it."""
 
-    async def endpoint(request: Request) -> Response:
+    def __init__(
+        self,
+        method: str,
+        path: str,
+        handler: Callable[[Call], Awaitable[Response]],
+        summary: str,
+        *,
+        query: type[msgspec.Struct] | None = None,
+        body: type[msgspec.Struct] | None = None,
+        answer: Any = None,
+        statuses: tuple[int, ...] = (200,),
+        media: dict[str, str] | None = None,  # answers that are not JSON, each in words
+        headers: dict[str, str] | None = None,  # that it reads, each in words
+        keys: bool = False,
+        prefix: str = "/v1",
+    ) -> None:
+        super().__init__(prefix + path, self._serve, methods=[method], name=handler.__name__)
+        self.method, self.handler, self.summary, self.keys = method, handler, summary, keys
+        self.query, self.body, self.answer, self.statuses = query, body, answer, statuses
+        self.media, self.headers = media or {}, headers or {}
+
+    async def _serve(self, request: Request) -> Response:
         call = Call(request, await read_body(request, MAX_REQUEST_BYTES))
         if request.state.pid is None:
             call.key = await _authenticate(call)
-            if not keys:
+            if not self.keys:
                 raise Refused(
                     "A granted key may not do this.", "The owner can, on api.sock or with `relayd`."
                 )
-        return await handler(call)
+        return await self.handler(call)
 
-    return Route(prefix + path, endpoint, methods=[method], name=handler.__name__)
+
+route = Operation
 
 
 async def _authenticate(call: Call) -> bytes:

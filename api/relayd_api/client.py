@@ -1,7 +1,7 @@
 """The Python client. It imports no server and no SSH library."""
 
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
@@ -9,6 +9,9 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
+from relayd.control.actions import Result
+from relayd.control.approvals import Approval
+from relayd.control.audit import Numbered
 from relayd.home import Home
 from relayd.mail.inbox import Counts, Listed
 from relayd.mail.messages import Message
@@ -22,6 +25,7 @@ from relayd_sync.sockets import short_path
 __all__ = ["Client", "Draft", "Home", "SigningKey", "TeamClient"]
 
 T = TypeVar("T")
+Waiting = Callable[[str], None] | None  # gets a sentence if a person must approve
 
 
 class Client:
@@ -71,6 +75,13 @@ class Client:
 
     def create_team(self, name: str) -> TeamStatus:
         return self.call(TeamStatus, "POST", "/teams", name=name)
+
+    def audit(self, sender: str | None = None, **wanted: Any) -> list[Numbered]:
+        """`wanted` is any of op, team, target, decision, since_s, before, entries and limit."""
+        return self.call(list[Numbered], "GET", "/audit", **wanted | {"from": sender})
+
+    def approvals(self) -> list[Approval]:
+        return self.call(list[Approval], "GET", "/approvals")
 
     def team(self, name: str, seat: str | None = None) -> "TeamClient":
         return TeamClient(self, name, seat)
@@ -165,22 +176,73 @@ class TeamClient:
         with self._client.stream("GET", f"{self._root}/events", headers=headers) as response:
             yield _messages_in(response)
 
+    def peek(self, seat: str, *, waiting: Waiting = None, **more: Any) -> Result:
+        """`more` is any of scrollback, colour and timeout."""
+        return self._control("peek", seat, waiting, **more)
+
+    def poke(self, seat: str, text: str, *, waiting: Waiting = None, **more: Any) -> Result:
+        return self._control("poke", seat, waiting, text=text, **more)
+
+    def press(self, seat: str, *keys: str, waiting: Waiting = None, **more: Any) -> Result:
+        return self._control("keys", seat, waiting, keys=keys, **more)
+
+    def spawn(self, agent: str, seat: str, *, waiting: Waiting = None, **more: Any) -> Result:
+        """`more` is any of node, project and timeout."""
+        return self._control("spawn", seat, waiting, agent=agent, **more)
+
+    def stop(self, seat: str, *, waiting: Waiting = None, **more: Any) -> Result:
+        """`more` is any of force and timeout."""
+        return self._control("stop", seat, waiting, **more)
+
+    def _control(self, op: str, seat: str, waiting: Waiting, /, **values: Any) -> Result:
+        path, body = f"{self._root}/seats/{_segment(seat)}/{op}", values | {"from": self._seat}
+        headers = {"accept": "application/json, text/event-stream"}
+        try:
+            with self._client.stream("POST", path, json=body, headers=headers) as response:
+                if response.headers["content-type"] == "application/json":
+                    return msgspec.json.decode(response.read(), type=Result)
+                for event in _events_in(response):
+                    data = msgspec.json.decode(event["data"])
+                    if event["event"] == "result":
+                        return msgspec.convert(data, Result)
+                    if event["event"] == "problem":
+                        raise _error_from(data)
+                    if waiting:
+                        waiting(data["detail"])
+        except Unreachable as error:
+            if not isinstance(error.__context__, httpx.ReadError | httpx.RemoteProtocolError):
+                raise
+        raise TimedOut(
+            "The daemon ended before it answered, so the outcome is unknown.",
+            "Look at `relayd audit` on the target before you ask again.",
+        )
+
 
 def _segment(text: str) -> str:
     return quote(text, safe="").replace(".", "%2E")  # httpx would resolve a bare `..`
 
 
-def _messages_in(response: httpx.Response) -> Iterator[tuple[str, Message]]:
+def _events_in(response: httpx.Response) -> Iterator[dict[str, str]]:
     fields: dict[str, str] = {}
     for line in response.iter_lines():
         name, _, value = line.partition(": ")
         fields[name] = value
-        if not line and fields.pop("event", None) == "message":
-            yield fields["id"], msgspec.json.decode(fields["data"], type=Message)
+        if not line and "event" in fields:
+            yield fields
+            fields = {}
+
+
+def _messages_in(response: httpx.Response) -> Iterator[tuple[str, Message]]:
+    for event in _events_in(response):
+        if event["event"] == "message":
+            yield event["id"], msgspec.json.decode(event["data"], type=Message)
 
 
 def _error_in(response: httpx.Response) -> RelaydError:
     if response.headers.get("content-type") != "application/problem+json":
         return RelaydError(f"{response.url} answered {response.status_code}.", "Check the URL.")
-    problem = msgspec.json.decode(response.read())
-    return error_for_status(response.status_code)(problem["detail"], problem["next_step"])
+    return _error_from(msgspec.json.decode(response.read()))
+
+
+def _error_from(problem: dict[str, Any]) -> RelaydError:
+    return error_for_status(problem["status"])(problem["detail"], problem["next_step"])

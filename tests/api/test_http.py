@@ -1,49 +1,22 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import httpx
-import jsonschema
 import pytest
-import yaml
 
 from relayd.daemon.record import running_daemon
+from relayd_api import openapi, routes
 from relayd_api.client import Client, Draft, SigningKey
-from relayd_api.routes import ROUTES
 from relayd_auth import errors
 from relayd_auth.requests import SignRequests
 from relayd_sync.sockets import connect_unix
 from tests.support.processes import free_address
-
-SPEC = yaml.safe_load((Path(__file__).parents[2] / "api/openapi.yaml").read_text())
-OPERATIONS = {(m.upper(), p): op for p, ops in SPEC["paths"].items() for m, op in ops.items()}
+from tests.support.spec import SPEC_FILE, held_to_spec, operations_of
 
 
-def held_to_spec(client):
-    """Check each of the client's responses, and collect the operations that succeeded."""
-    succeeded = set()
-
-    def check(response):
-        method, status = response.request.method, str(response.status_code)
-        path = next((r.path for r in ROUTES if r.path_regex.match(response.url.path)), None)
-        described = SPEC["components"]["responses"]["Problem"]
-        if response.is_success:
-            succeeded.add((method, path))
-            described = OPERATIONS[method, path]["responses"][status]
-        if status != "204":
-            kind = response.headers["content-type"].partition(";")[0]
-            schema = described["content"][kind]["schema"] | {"components": SPEC["components"]}
-            if kind.endswith("json"):
-                response.read()
-                jsonschema.Draft202012Validator(schema).validate(response.json())
-
-    client._http.event_hooks["response"].append(check)
-    return succeeded
-
-
-def test_the_routes_are_those_described():
-    served = {(m, r.path) for r in ROUTES for m in r.methods - {"HEAD"} if r.path[:4] == "/v1/"}
-    assert served == set(OPERATIONS)
+def test_the_description_is_current():
+    again = "python -m relayd_api.openapi > api/openapi.yaml"
+    assert SPEC_FILE.read_bytes() == openapi.render(), again
 
 
 def test_every_route_on_the_socket(solo):
@@ -85,7 +58,8 @@ def test_every_route_on_the_socket(solo):
     with bob.events(cursor) as events:
         assert [next(events)[1].id for _ in range(71)] == [reply, *batch]
     assert "relayd_store_bytes" in client._http.get("/metrics").text
-    assert succeeded == set(OPERATIONS)
+    families = ("node", "metrics", "teams", "seats", "messages", "inbox", "events")
+    assert succeeded == operations_of(*(getattr(routes, name) for name in families))
 
     messages = "/teams/shop/messages"
     for status, method, path, how in [

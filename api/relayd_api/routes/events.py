@@ -13,11 +13,16 @@ from relayd.node import Node
 from relayd_api.calls import Call, route
 from relayd_auth.errors import BadInput, NotFound, Refused
 
+STREAM = "text/event-stream"
+
+
+def event(name: str, value: object) -> bytes:
+    # ASCII, since some clients also end a line at U+0085 and U+2028.
+    return f"event: {name}\ndata: {json.dumps(msgspec.to_builtins(value))}\n\n".encode()
+
 
 def _event(name: str, cursor: int, value: object) -> bytes:
-    # ASCII, since some clients also end a line at U+0085 and U+2028.
-    data = json.dumps(msgspec.to_builtins(value))
-    return f"id: {cursor}\nevent: {name}\ndata: {data}\n\n".encode()
+    return f"id: {cursor}\n".encode() + event(name, value)
 
 
 async def stream_events(call: Call) -> Response:
@@ -53,4 +58,14 @@ async def _follow(call: Call, team: bytes, cursor: int) -> AsyncIterator[bytes]:
             await call.store.changed.after(seen)
 
 
-ROUTES = [route("GET", "/teams/{team}/events", stream_events, keys=True)]
+ROUTES = [
+    route(
+        "GET",
+        "/teams/{team}/events",
+        stream_events,
+        "The team's messages as they arrive",
+        media={STREAM: "One `ready` event, then `message` events whose data is a Message."},
+        headers={"Last-Event-ID": "Resume after this event; 0 is all mail. By default, from now."},
+        keys=True,
+    )
+]

@@ -32,6 +32,10 @@ class WaitQuery(msgspec.Struct, forbid_unknown_fields=True):
     timeout: Annotated[float, msgspec.Meta(ge=0, le=3600)] = 30
 
 
+class Acked(msgspec.Struct):
+    acked: list[str]
+
+
 class _HandOver(Response):
     """Writes the messages out, and records `read` only if the connection took them.
 
@@ -94,7 +98,7 @@ async def ack(call: Call) -> Response:
     def acknowledge(node: Node) -> list[str]:
         return inbox.acknowledge(call.actor(node, chosen.seat), chosen.ids)
 
-    return answer({"acked": await call.store.write(acknowledge)})
+    return answer(Acked(await call.store.write(acknowledge)))
 
 
 async def wait(call: Call) -> Response:
@@ -111,9 +115,50 @@ async def wait(call: Call) -> Response:
 
 
 ROUTES = [
-    route("GET", "/teams/{team}/inbox", list_inbox, keys=True),
-    route("POST", "/teams/{team}/inbox/fetch", fetch_inbox, keys=True),
-    route("POST", "/teams/{team}/inbox/read", read, keys=True),
-    route("POST", "/teams/{team}/inbox/ack", ack, keys=True),
-    route("GET", "/teams/{team}/inbox/wait", wait, keys=True),
+    route(
+        "GET",
+        "/teams/{team}/inbox",
+        list_inbox,
+        "Headers of unread mail; marks nothing",
+        query=InboxQuery,
+        answer=list[inbox.Listed],
+        keys=True,
+    ),
+    route(
+        "POST",
+        "/teams/{team}/inbox/fetch",
+        fetch_inbox,
+        "Unread mail, marked read once it is written out",
+        body=InboxQuery,
+        answer=list[Message],
+        keys=True,
+    ),
+    route(
+        "POST",
+        "/teams/{team}/inbox/read",
+        read,
+        "These messages, marked read once they are written out",
+        body=Chosen,
+        answer=list[Message],
+        keys=True,
+    ),
+    route(
+        "POST",
+        "/teams/{team}/inbox/ack",
+        ack,
+        "Archive messages",
+        body=Chosen,
+        answer=Acked,
+        keys=True,
+    ),
+    route(
+        "GET",
+        "/teams/{team}/inbox/wait",
+        wait,
+        "Wait for unread mail; 204 if none came in time",
+        query=WaitQuery,
+        answer=inbox.Counts,
+        statuses=(200, 204),
+        keys=True,
+    ),
 ]

@@ -13,4 +13,14 @@ async def get_metrics(call: Call) -> Response:
     return Response(text, media_type=metrics.MEDIA_TYPE)
 
 
-ROUTES = [route("GET", "/metrics", get_metrics, prefix=prefix) for prefix in ("/v1", "")]
+ROUTES = [
+    route(
+        "GET",
+        "/metrics",
+        get_metrics,
+        "Metrics; also served as /metrics",
+        media={"text/plain": "Prometheus's text format. docs/http.md lists the metrics."},
+        prefix=prefix,
+    )
+    for prefix in ("/v1", "")
+]

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from relayd.links.syncing import sync
 from relayd.node import Node
 from relayd.status.fleet import status
-from relayd.status.model import Status
+from relayd.status.model import Status, Synced
 from relayd_api.calls import Call, answer, route
 
 
@@ -39,4 +39,22 @@ async def sync_now(call: Call) -> Response:
     return answer(await sync(call.runtime, call.body(SyncRequest).timeout))
 
 
-ROUTES = [route("GET", "/status", get_status, keys=True), route("POST", "/sync", sync_now)]
+ROUTES = [
+    route(
+        "GET",
+        "/status",
+        get_status,
+        "The fleet, as `relayd status --json` shows it",
+        query=StatusQuery,
+        answer=Status,
+        keys=True,
+    ),
+    route(
+        "POST",
+        "/sync",
+        sync_now,
+        "Return when this node and its reachable neighbours hold the same",
+        body=SyncRequest,
+        answer=Synced,
+    ),
+]

@@ -55,8 +55,36 @@ async def change_tags(call: Call) -> Response:
 
 
 ROUTES = [
-    route("GET", "/teams/{team}/seats", list_seats, keys=True),
-    route("POST", "/teams/{team}/seats", add_seat),
-    route("DELETE", "/teams/{team}/seats/{seat}", remove_seat),
-    route("PATCH", "/teams/{team}/seats/{seat}/tags", change_tags),
+    route(
+        "GET",
+        "/teams/{team}/seats",
+        list_seats,
+        "List the team's seats on every node",
+        answer=list[SeatStatus],
+        keys=True,
+    ),
+    route(
+        "POST",
+        "/teams/{team}/seats",
+        add_seat,
+        "Make a mailbox on this node; safe to repeat",
+        body=NewSeat,
+        answer=SeatStatus,
+        statuses=(201,),
+    ),
+    route(
+        "DELETE",
+        "/teams/{team}/seats/{seat}",
+        remove_seat,
+        "Close a mailbox of this node",
+        statuses=(204,),
+    ),
+    route(
+        "PATCH",
+        "/teams/{team}/seats/{seat}/tags",
+        change_tags,
+        "Add and remove a seat's tags",
+        body=TagChange,
+        answer=SeatStatus,
+    ),
 ]

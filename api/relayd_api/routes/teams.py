@@ -4,6 +4,7 @@ import msgspec
 from starlette.responses import Response
 
 from relayd.status.fleet import status
+from relayd.status.model import TeamStatus
 from relayd.teams import membership
 from relayd_api.calls import Call, answer, route
 from relayd_api.routes.node import visible_status
@@ -24,4 +25,15 @@ async def create_team(call: Call) -> Response:
     return answer(made, 201 if is_new else 200)
 
 
-ROUTES = [route("GET", "/teams", list_teams, keys=True), route("POST", "/teams", create_team)]
+ROUTES = [
+    route("GET", "/teams", list_teams, "List teams", answer=list[TeamStatus], keys=True),
+    route(
+        "POST",
+        "/teams",
+        create_team,
+        "Found a team; 200 if it exists",
+        body=NewTeam,
+        answer=TeamStatus,
+        statuses=(200, 201),
+    ),
+]
