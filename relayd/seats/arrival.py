@@ -24,38 +24,56 @@ CREATE TABLE usual_seats (
 """
 
 
-def arrive(node: Node, caller: Caller, conversation: str | None) -> Binding | None:
+def arrive(node: Node, caller: Caller, conversation: str | None, harness: str) -> Binding | None:
     """None for an agent that relayd has nothing to do with; Refused if its seat is not free."""
-    agents = agents_in(node.home, lineage(caller.pid) if caller.pid else [])
+    ancestors = lineage(caller.pid) if caller.pid else []
+    agents = agents_in(node.home, ancestors)
     if conversation is None and len(agents) == 1:
         conversation = _resumed(node, *agents[0])
     known = bindings.of_conversation(node, conversation) if conversation else None
     if known and known.ended == "released":
         return None
+    if not agents and known:
+        return None if known.ended else known
     if not agents:
-        return known if known and not known.ended else None
+        return _under_another_name(node, ancestors, conversation, harness)
     agent = agent_at(node, agents[0][1], conversation, caller.cwd)
     with node.transaction():
         own = None if agent.shared else bindings.of_process(node, agent.process)
         if known:
-            if not known.ended and known.inner and known.agent.is_same(agent.process):
-                return known
-            if own and own.generation != known.generation:  # it has switched conversations
-                bindings.end(node, own, "exited")
-            if (launcher := _launcher(node, agent)) and launcher.generation == known.generation:
-                return _adopt(node, launcher, agent)
-            return claim(team_by_id(node, known.team), known.seat, agent)
-        if own:
-            return (
-                None
-                if own.ended == "released"
-                else claim(team_by_id(node, own.team), own.seat, agent)
-            )
+            return _return(node, agent, known, own)
+        if own:  # a new conversation in the same process, as after /clear
+            return None if own.ended == "released" else _reclaim(node, own, agent)
         if len(agents) > 1:  # an agent's helper has its variables and project, not its seat
             return None
         if launcher := _launcher(node, agent):
             return _adopt(node, launcher, agent)
         return _first_seat(node, agent, agents[0][1])
+
+
+def _return(node: Node, agent: Agent, known: Binding, own: Binding | None) -> Binding | None:
+    """A conversation that has or had a seat asks for that one."""
+    if not known.ended and known.inner and known.agent.is_same(agent.process):
+        return known
+    if own and own.generation != known.generation:  # the process has switched conversations
+        bindings.end(node, own, "exited")
+    if (launcher := _launcher(node, agent)) and launcher.generation == known.generation:
+        return _adopt(node, launcher, agent)
+    return _reclaim(node, known, agent)
+
+
+def _reclaim(node: Node, earlier: Binding, agent: Agent) -> Binding:
+    return claim(team_by_id(node, earlier.team), earlier.seat, agent)
+
+
+def _under_another_name(
+    node: Node, ancestors: list[Ancestor], conversation: str | None, harness: str
+) -> Binding | None:
+    """A program that we do not know, bound by hand or by `relayd run`, shows what it is."""
+    held = next(filter(None, (bindings.of_process(node, a.process) for a in ancestors)), None)
+    if held is None or held.ended or held.harness not in (None, harness):
+        return None
+    return bindings.change(node, held.generation, harness=harness, conversation=conversation)
 
 
 def _resumed(node: Node, harness: str, found: Ancestor) -> str | None:
@@ -71,7 +89,10 @@ def _launcher(node: Node, agent: Agent) -> Binding | None:
 
 
 def _adopt(node: Node, launcher: Binding, agent: Agent) -> Binding | None:
-    if launcher.harness not in (None, agent.harness):
+    """The launcher's seat goes to one agent at a time."""
+    first = launcher.inner
+    is_taken = first is not None and not first.is_same(agent.process) and first.fate() != "dead"
+    if is_taken or launcher.harness not in (None, agent.harness):
         return None
     return bindings.change(
         node,
@@ -79,7 +100,7 @@ def _adopt(node: Node, launcher: Binding, agent: Agent) -> Binding | None:
         inner=agent.process,
         harness=agent.harness,
         conversation=agent.conversation or launcher.conversation,
-        pane=launcher.pane or agent.pane,
+        pane=agent.pane or launcher.pane,
     )
 
 

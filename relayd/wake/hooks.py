@@ -50,20 +50,33 @@ def find_binding(node: Node, caller: Caller, given: Input) -> Binding | None:
     return found if found and not found.ended else None
 
 
+def glance(node: Node, caller: Caller, event: str, given: Input) -> Reply | None:
+    """The reply, if it takes no write to give: most hooks only say what the agent is doing."""
+    if event not in ("PostToolUse", "PermissionRequest", "Stop"):
+        return None
+    binding = find_binding(node, caller, given)
+    if binding is None:
+        return Reply()
+    if _news(binding, given) or (event == "Stop" and notices.due(node, binding)):
+        return None
+    return Reply(binding, PRESENCE_AFTER[event])
+
+
 def on_hook(node: Node, caller: Caller, harness: str, event: str, given: Input) -> Reply:
     caller = msgspec.structs.replace(caller, cwd=given.cwd or caller.cwd)
     binding, lines = find_binding(node, caller, given), []
     gone = binding is not None and binding.agent.fate() == "dead"
     if event == "SessionStart" or (event in _SEATING_EVENTS and (binding is None or gone)):
         try:
-            binding = arrive(node, caller, given.session_id) or _adopt(node, caller, harness, given)
+            binding = arrive(node, caller, given.session_id, harness)
         except (Refused, NotFound, BadInput) as refusal:
             text = f"[relayd] You have no seat, so no mail reaches you. {refusal.cause}"
             return Reply(output=_context(event, [text]) if event == "SessionStart" else "")
         lines += [brief(node, binding)] if binding else []
     if binding is None or event == "Rewake":
         return Reply(binding)
-    binding = _remember(node, binding, given)
+    if news := _news(binding, given):
+        binding = bindings.change(node, binding.generation, **news)
     reply = Reply(binding, None if given.source == "compact" else PRESENCE_AFTER.get(event))
     if event == "SessionEnd" and binding.shared:  # no process's end will say so
         bindings.end(node, binding, "exited")
@@ -78,26 +91,15 @@ def on_hook(node: Node, caller: Caller, harness: str, event: str, given: Input) 
     return reply
 
 
-def _adopt(node: Node, caller: Caller, harness: str, given: Input) -> Binding | None:
-    """For an agent that is bound by hand or by `relayd run`, under a name that we do not know."""
-    ancestors = lineage(caller.pid or 0)
-    known = given.session_id and bindings.of_conversation(node, given.session_id)
-    held = next(filter(None, (bindings.of_process(node, a.process) for a in ancestors)), None)
-    if known or held is None or held.ended or agents_in(node.home, ancestors):
-        return None
-    return bindings.change(node, held.generation, harness=harness, conversation=given.session_id)
-
-
-def _remember(node: Node, binding: Binding, given: Input) -> Binding:
+def _news(binding: Binding, given: Input) -> dict[str, object]:
     told = {
         "hooks": True,
         "transcript": given.transcript_path,
         "permission_mode": given.permission_mode,
     }
-    news = {
+    return {
         name: value for name, value in told.items() if value and value != getattr(binding, name)
     }
-    return bindings.change(node, binding.generation, **news) if news else binding
 
 
 def _note_prompt(node: Node, binding: Binding, prompt: str) -> None:

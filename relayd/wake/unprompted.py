@@ -113,5 +113,5 @@ def _may_show(node: Node, session: Process, thread: _Thread) -> bool:
 
 def _arrive(node: Node, session: Process, thread: _Thread) -> None:
     with suppress(RelaydError):  # its first hook tells it why it has no seat
-        if binding := arrive(node, Caller(pid=session.pid, cwd=thread.cwd), thread.id):
+        if binding := arrive(node, Caller(pid=session.pid, cwd=thread.cwd), thread.id, "codex"):
             bindings.change(node, binding.generation, transcript=thread.path)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from relayd.seats import bindings
 from tests.support.processes import eventually
 from tests.support.puppet import Puppet
 
@@ -158,3 +159,29 @@ def test_a_fault_in_a_hook_never_reaches_the_agent(fleet, solo):
     results.append(bob.run("hook", "claude", "Stop", stdin="{}"))
     assert {(result.stdout, result.stderr) for result in results} == {(b"", b"")}
     assert not os.path.exists(fresh.home.path)
+
+
+def test_with_the_daemon_down_a_prompt_is_still_recorded(solo):
+    bob = seated(solo, "bob")
+    solo.send("alice", "bob", "wake up")
+    assert bob.hook("Stop")
+    assert bob.hook("UserPromptSubmit", prompt="a person's words") == ""
+    assert bob.hook("Stop", permission_mode="bypassPermissions") == ""
+    with solo.open() as node:
+        assert node.db.value("SELECT count(*) FROM wakes") == 0
+        assert bindings.in_force(node)[0].permission_mode == "bypassPermissions"
+
+
+def test_a_launchers_second_agent_does_not_take_the_firsts_mail(solo):
+    launcher = Puppet(solo, "launcher")
+    solo.run("seat", "claim", "bob", "--pid", str(launcher.pid))
+    script = solo.folder / "claude"
+    script.write_text(
+        'echo "{\\"session_id\\": \\"$1\\"}" | relayd hook claude SessionStart >&2\n'
+        'touch "$1"; [ "$1" = second ] || sleep 60\n'
+    )
+    launcher.call(["sh", str(script), "first"], log=solo.folder / "log")
+    eventually((solo.folder / "first").exists)
+    assert launcher.call(["sh", str(script), "second"]).err == ""
+    with solo.open() as node:
+        assert bindings.in_force(node)[0].conversation == "first"

@@ -14,6 +14,18 @@ if TYPE_CHECKING:
 
 _PATIENCE_S = 5.0
 _WAKES_CLAUDE = 2  # the exit code of an asyncRewake hook that has something to say
+# Mail to tell of, a budget for a prompt to renew, or a new permission mode. A conversation that
+# is not known may be any agent's. The mode is sought in the packed binding, to spare an import.
+_WORK = """
+SELECT 1 FROM bindings b LEFT JOIN conversations c ON c.id = ?1 ->> 'session_id'
+WHERE ended IS NULL AND b.generation = coalesce(c.generation, b.generation) AND (
+    EXISTS (SELECT 1 FROM mail_counts WHERE team = b.team AND seat = b.seat AND unnoticed)
+    OR c.id IS NOT NULL AND (
+        NOT instr(binding, CAST(?1 ->> 'permission_mode' AS BLOB))
+        OR ?2 AND EXISTS (SELECT 1 FROM wakes WHERE team = b.team AND seat = b.seat)
+    )
+)
+"""
 
 
 def run_hook(harness: str, event: str) -> int:
@@ -28,10 +40,10 @@ def run_hook(harness: str, event: str) -> int:
 def _run(home: Home, harness: str, event: str, given: bytes) -> int:
     if not os.path.exists(home.key):
         return 0
-    request = {"harness": harness, "event": event, "input": given}
+    request: dict[str, object] = {"harness": harness, "event": event, "input": given}
     answer = ask("hook", request, _PATIENCE_S)
     if answer is None:
-        if event not in ("SessionStart", "Rewake") and not _may_have_news(home, event):
+        if not _may_have_work(home, event, given):
             return 0
         from relayd_cli.resident.hook_work import hook_here
 
@@ -53,18 +65,15 @@ def _is_needless(request: dict[str, object]) -> bool:
     return answer is not None and not answer[2]
 
 
-def _may_have_news(home: Home, event: str) -> bool:
+def _may_have_work(home: Home, event: str, given: bytes) -> bool:
     """With the daemon down, one query spares the time that opening the node would take."""
     if event not in ("UserPromptSubmit", "Stop"):
-        return False
+        return event in ("SessionStart", "Rewake", "SessionEnd")
     import apsw
 
-    query = (
-        "SELECT 1 FROM bindings JOIN mail_counts USING (team, seat)"
-        " WHERE ended IS NULL AND unnoticed"
-    )
+    values = (given.decode(errors="replace"), event == "UserPromptSubmit")
     try:
-        return bool(apsw.Connection(home.store).execute(query).fetchall())
+        return bool(apsw.Connection(home.store).execute(_WORK, values).fetchall())
     except apsw.Error:
         return True
 

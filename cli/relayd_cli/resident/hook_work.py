@@ -22,10 +22,20 @@ if TYPE_CHECKING:
 Answer = tuple[str, dict[str, Any] | None, tuple[str, int] | None]
 
 
-def _reply(node: Node, caller: Caller, request: dict[str, Any]) -> hooks.Reply:
+def _given(request: dict[str, Any]) -> hooks.Input | None:
     try:
-        given = msgspec.json.decode(request["input"], type=hooks.Input)
+        return msgspec.json.decode(request["input"], type=hooks.Input)
     except ValueError:
+        return None
+
+
+def _glance(node: Node, caller: Caller, request: dict[str, Any]) -> hooks.Reply | None:
+    given = _given(request)
+    return hooks.glance(node, caller, request["event"], given) if given else None
+
+
+def _reply(node: Node, caller: Caller, request: dict[str, Any]) -> hooks.Reply:
+    if (given := _given(request)) is None:
         return hooks.Reply()
     return hooks.on_hook(node, caller, request["harness"], request["event"], given)
 
@@ -56,7 +66,8 @@ async def serve_hook(call: "Call") -> Answer:
     from relayd.wake.waker import Waker
 
     runtime = call.runtime
-    reply = await runtime.store.write(lambda node: _reply(node, call.caller, call.request))
+    reply = await runtime.store.read(lambda node: _glance(node, call.caller, call.request))
+    reply = reply or await runtime.store.write(lambda node: _reply(node, call.caller, call.request))
     if reply.binding and reply.presence:
         runtime.part(Waker).minder(reply.binding).hear(reply.presence)
     return await asyncio.to_thread(_answer, runtime.home, reply, call.request["event"])
