@@ -19,6 +19,7 @@ CREATE TABLE conversations (id TEXT PRIMARY KEY, generation INTEGER NOT NULL) WI
 """
 
 Ending = Literal["exited", "released", "superseded"]
+_KEPT_MS = 3_600_000  # a `stop` may still be watching one that has just ended
 
 
 class Pane(msgspec.Struct, frozen=True):
@@ -134,6 +135,18 @@ def end(node: Node, binding: Binding, how: Ending) -> None:
             "SELECT ended IS NULL FROM bindings WHERE generation = ?", binding.generation
         ):
             change(node, binding.generation, ended=how, ended_ms=node.now_ms())
+
+
+def forget_spent(node: Node) -> None:
+    """Those that a seat has passed, and that no process or conversation can come back to."""
+    passed = (
+        "ended IS NOT NULL AND generation NOT IN (SELECT generation FROM conversations)"
+        " AND generation NOT IN (SELECT max(generation) FROM bindings GROUP BY team, seat)"
+    )
+    for binding in _select(node, passed):
+        is_old = node.now_ms() - (binding.ended_ms or 0) > _KEPT_MS
+        if is_old and binding.process.fate() == "dead":
+            node.db.run("DELETE FROM bindings WHERE generation = ?", binding.generation)
 
 
 def _write(node: Node, before: Binding, **changes: object) -> Binding:

@@ -10,35 +10,38 @@ from relayd.times import parse_duration
 from relayd.wake.settings import settings
 
 TABLES = """
-CREATE TABLE wakes (team BLOB NOT NULL, seat TEXT NOT NULL, at_ms INTEGER NOT NULL);
+CREATE TABLE wakes (
+    team BLOB NOT NULL, seat TEXT NOT NULL, at_ms INTEGER NOT NULL, of_worker INTEGER NOT NULL
+);
 CREATE INDEX wakes_by_seat ON wakes (team, seat);
 CREATE TABLE wake_pauses (team BLOB NOT NULL, seat TEXT NOT NULL, PRIMARY KEY (team, seat));
 """
 WHOLE_TEAM = ""
 
 
-def is_paused(node: Node, team: bytes, seat: str) -> bool:
+def is_paused(node: Node, team: bytes, seat: str, *, worker: bool = False) -> bool:
     query = "SELECT 1 FROM wake_pauses WHERE team = ? AND seat IN (?, ?)"
-    return bool(node.db.value(query, team, seat, WHOLE_TEAM))
+    return bool(node.db.value(query, team, seat, seat if worker else WHOLE_TEAM))
 
 
 def pauses(team: Team) -> list[str]:
     return team.node.db.column("SELECT seat FROM wake_pauses WHERE team = ?", team.id)
 
 
-def allows(team: Team, seat: str) -> bool:
+def allows(team: Team, seat: str, *, worker: bool = False) -> bool:
     """The first refusal pauses waking until a person steps in, and tells them."""
     node, limits = team.node, settings(team.node.home)
     with node.transaction():
-        if is_paused(node, team.id, seat):
+        if is_paused(node, team.id, seat, worker=worker):
             return False
         since = node.now_ms() - parse_duration(limits.budget_window) * 1000
         node.db.run("DELETE FROM wakes WHERE at_ms < ?", since)
-        query = "SELECT total(seat = ?), count(*) FROM wakes WHERE team = ?"
-        of_seat, of_team = node.db.row(query, seat, team.id)
-        if of_seat < limits.seat_budget and of_team < limits.team_budget:
+        query = "SELECT total(seat = ?), count(*) FROM wakes WHERE team = ? AND of_worker = ?"
+        of_seat, of_team = node.db.row(query, seat, team.id, worker)
+        is_spent = of_seat >= (limits.worker_budget if worker else limits.seat_budget)
+        if not is_spent and (worker or of_team < limits.team_budget):
             return True
-        whose = seat if of_seat >= limits.seat_budget else WHOLE_TEAM
+        whose = seat if is_spent else WHOLE_TEAM
         node.db.run("INSERT INTO wake_pauses VALUES (?, ?)", team.id, whose)
         what, fix = describe_pause(team, whose)
         tell(team, person_seat(team, user_name()), "Waking is paused", f"{what}\n{fix}\n")
@@ -46,19 +49,19 @@ def allows(team: Team, seat: str) -> bool:
     return False
 
 
-def count(node: Node, team: bytes, seat: str) -> None:
+def count(node: Node, team: bytes, seat: str, *, worker: bool = False) -> None:
     with node.transaction():
-        node.db.run("INSERT INTO wakes VALUES (?, ?, ?)", team, seat, node.now_ms())
+        node.db.run("INSERT INTO wakes VALUES (?, ?, ?, ?)", team, seat, node.now_ms(), worker)
 
 
 def spend(team: Team, seat: str, *, for_person: bool = False) -> bool:
-    """Count one wake, if it is allowed."""
+    """Count one run of a worker, if it is allowed. Workers are outside the team's budget."""
     with team.node.transaction():
         if for_person:
             resume(team.node, team.id, seat)
-        elif not allows(team, seat):
+        elif not allows(team, seat, worker=True):
             return False
-        count(team.node, team.id, seat)
+        count(team.node, team.id, seat, worker=True)
         return True
 
 

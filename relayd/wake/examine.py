@@ -34,6 +34,7 @@ class Examined(msgspec.Struct, frozen=True):
     health: Health
     route: Route | None = None  # one that can start a turn
     ready: bool = False  # and may do so now
+    may_pass: bool = False  # it is broken in a way that often ends by itself in seconds
 
 
 def examine(
@@ -83,7 +84,8 @@ def examine(
             f"cannot be reached while idle: {why}; {later}",
             fix,
             route="hooks" if binding.hooks else "none",
-        )
+        ),
+        may_pass=bool(faults) and all(probe.may_pass for probe in faults),
     )
 
 

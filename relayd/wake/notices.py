@@ -5,6 +5,7 @@ import re
 
 import msgspec
 
+from relayd.daemon.record import running_daemon
 from relayd.mail import inbox, receipts
 from relayd.mail.events import State
 from relayd.mail.messages import Message, load
@@ -12,6 +13,7 @@ from relayd.node import Node
 from relayd.seats import bindings
 from relayd.seats.bindings import Binding
 from relayd.seats.directory import Seat, Seats
+from relayd.seats.events import PERSON_MARK
 from relayd.teams.directory import team_by_id
 from relayd.text import one_line
 from relayd.wake import budget
@@ -23,6 +25,7 @@ OPENING = "[relayd "
 PATIENCE_MS = 30_000  # for evidence that an idle agent took it; `codex queue` may need 10 s
 _MARK = re.compile(re.escape(OPENING) + r"([0-9a-f]{8})\]")
 _SHOWN_SUBJECT = 80
+_LAPSED_KEPT = 10
 
 
 class Notice(msgspec.Struct, frozen=True):
@@ -33,6 +36,7 @@ class Notice(msgspec.Struct, frozen=True):
     messages: list[bytes]
     sent_ms: int
     wakes: bool  # as opposed to riding on a turn that was starting anyway
+    lapsed: bool = False  # no longer waited for, though it may yet be taken
 
 
 def marks_in(text: str) -> list[str]:
@@ -74,7 +78,7 @@ def prepare(
     """None if there is nothing new, a notice is already on its way, or the budget is spent."""
     with node.transaction():
         earlier, mail = unconfirmed(node, binding.generation), due(node, binding)
-        if not mail or (earlier and abs(node.now_ms() - earlier.sent_ms) < PATIENCE_MS):
+        if not mail or (earlier and _is_on_its_way(node, earlier)):
             return None
         mailbox = _mailbox(node, binding)
         assert mailbox
@@ -93,10 +97,24 @@ def prepare(
         return notice
 
 
+def _is_on_its_way(node: Node, notice: Notice) -> bool:
+    """One can wait out a long turn in the agent's queue, so the daemon says when it has lapsed."""
+    is_recent = abs(node.now_ms() - notice.sent_ms) < PATIENCE_MS
+    return not notice.lapsed and (is_recent or running_daemon(node.home) is not None)
+
+
 def _may_be_typed(seats: Seats, seat: Seat, mail: inbox.Unread) -> bool:
     """Another machine's words are not typed, or mail would be a way round the policy on `poke`."""
     node = seats.team.node
-    return bool(node.db.value("SELECT node FROM messages WHERE pos = ?", mail.pos) == node.me)
+    sender, origin = node.db.row("SELECT sender, node FROM messages WHERE pos = ?", mail.pos)
+    if origin == node.me:
+        return True
+    from relayd.control.policy import decide  # not for a hook to import
+    from relayd_auth.policy import Question
+
+    asker = sender.removesuffix(PERSON_MARK)
+    question = Question("poke", seats.team.id.hex(), asker, origin.hex(), seat.name)
+    return decide(node, question).effect == "allow"
 
 
 def _line(mark: str, newest: Message, unread: int, quoted: bool) -> str:
@@ -141,6 +159,19 @@ def is_moot(node: Node, notice: Notice) -> bool:
     return not mailbox or {each.id for each in inbox.unread(*mailbox)}.isdisjoint(notice.messages)
 
 
+def lapse(node: Node, notice: Notice) -> None:
+    """Let another be sent. This one is kept, as a person may yet press Enter on it."""
+    packed = msgspec.msgpack.encode(msgspec.structs.replace(notice, lapsed=True))
+    with node.transaction():
+        node.db.run("UPDATE notices SET notice = ? WHERE mark = ?", packed, notice.mark)
+        node.db.run(
+            "DELETE FROM notices WHERE rowid IN (SELECT rowid FROM notices WHERE generation = ?"
+            " ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+            *(notice.generation, _LAPSED_KEPT),
+        )
+
+
 def withdraw(node: Node, notice: Notice) -> None:
+    """For one that was never handed over."""
     with node.transaction():
         node.db.run("DELETE FROM notices WHERE mark = ?", notice.mark)

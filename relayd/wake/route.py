@@ -16,6 +16,7 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
     presence: Presence | None = None
     hold: bool = False  # usable, but not now, as when a person has half typed a prompt
     fix: str | None = None  # set when the route ought to work, which makes its failure a fault
+    may_pass: bool = False  # that fault often ends by itself in seconds
     mismatch: bool = False  # the agent is not the one that was bound, so no route may be used
     harness: str | None = None  # where the route has recognised one that the binding lacks
 

@@ -17,6 +17,7 @@ class Settings(config.Section, frozen=True):
     pane: bool = True
     seat_budget: Count = 100
     team_budget: Count = 400
+    worker_budget: Count = 5000
     budget_window: str = "12h"
 
 

@@ -11,9 +11,11 @@ from relayd.node import Node
 from relayd.seats import bindings
 from relayd.seats.bindings import Binding
 from relayd.seats.claiming import collect
+from relayd.seats.harnesses import WORKER
 from relayd.wake import budget, notices
 from relayd.wake.examine import ROUTES, Examined, examine
 from relayd.wake.health import Health
+from relayd.wake.leftovers import sweep
 from relayd.wake.route import Presence
 from relayd.wake.sharing import Sharing
 from relayd_sync.worker import Pulse
@@ -22,6 +24,7 @@ logger = logging.getLogger("relayd")
 
 _HOOK_IS_BELIEVED_S = 600.0  # no hook fires when a person interrupts a turn
 _ROUTE_RESTS_S = 180.0
+_GRACE_S = 8.0  # an agent's screen is blank or strange while it starts
 _SOON_S = 0.1
 _HELD_S = 0.5
 _LOOKS_PER_S = 8  # at agents with no mail, however many there are
@@ -53,19 +56,25 @@ class Waker:
         self.sharing.say(seats)
 
     async def _run(self) -> None:
-        store = self.runtime.store
+        store, is_swept = self.runtime.store, False
         while True:
-            seen = store.changed.count
+            # A hook may add a minder during the survey, for a binding that it has not seen.
+            seen, minded = store.changed.count, set(self.minders)
             try:
-                self._assign(await store.read(_survey))
+                surveyed = await store.read(_survey)
+                ended = minded - {binding.generation for binding in surveyed}
+                self._assign(surveyed, ended)
+                if ended or not is_swept:
+                    is_swept = True
+                    await store.write(sweep)
             except Exception:
                 logger.exception("the bindings could not be read")
                 await asyncio.sleep(10)
             await store.changed.after(seen)
             await asyncio.sleep(0.002)  # what was committed crosses the links first
 
-    def _assign(self, surveyed: dict[Binding, Mailbox]) -> None:
-        for generation in self.minders.keys() - {binding.generation for binding in surveyed}:
+    def _assign(self, surveyed: dict[Binding, Mailbox], ended: set[int]) -> None:
+        for generation in ended:
             self.minders.pop(generation).task.cancel()
             self.publish()
         for binding, mailbox in surveyed.items():
@@ -82,7 +91,7 @@ def _survey(node: Node) -> dict[Binding, Mailbox]:
     )
     return {
         binding: Mailbox(
-            budget.is_paused(node, binding.team, binding.seat),
+            budget.is_paused(node, binding.team, binding.seat, worker=binding.harness == WORKER),
             *node.db.row(query, binding.team, binding.seat, node.me) or (False, None),
         )
         for binding in bindings.in_force(node)
@@ -99,6 +108,8 @@ class Minder:
         self._said: tuple[Presence | None, float] = (None, 0.0)
         self._failed: dict[str, tuple[str, float]] = {}
         self._busy_at_ms = 0.0
+        self._handed: str | None = None  # the mark of the last notice that this daemon sent
+        self._settled_at = self._stirred_at = time.monotonic()
         self.task = waker.runtime.tasks.start(self._run())
 
     def hear(self, presence: Presence) -> None:
@@ -121,7 +132,11 @@ class Minder:
                 logger.exception("minding %s failed", self.binding.seat)
                 pause = 30.0
             rest = max(2.0, len(self._waker.minders) / _LOOKS_PER_S)
+            if pause == _HELD_S:  # a turn or a draft can last for hours
+                pause = min(rest, pause + (time.monotonic() - self._stirred_at) / 60)
             await self.stirred.after(seen, rest if pause is None else pause)
+            if self.stirred.count != seen:
+                self._stirred_at = time.monotonic()
 
     async def _tend(self) -> float | None:
         """Return how soon to look again, if there is a reason to."""
@@ -135,17 +150,26 @@ class Minder:
                 bool(self.mailbox.unnoticed and notices.due(node, binding)),
             )
         )
-        self._report(found.health)
+        self._report(found)
         if found.health.presence not in (None, "idle"):
             self._busy_at_ms = time.time() * 1000
-        if sent:
-            return await self._follow_up(sent)
+        if sent and await self._was_taken(sent):
+            await self._confirm(sent)
+            self._failed.pop(sent.route, None)
+            return 0.0
+        if sent and not sent.lapsed:
+            return await self._await_evidence(sent)
         if not mail or found.route is None:
             return None
         return await self._deliver(found) if found.ready else _HELD_S
 
-    def _report(self, health: Health) -> None:
-        if self.mailbox.paused:
+    def _report(self, found: Examined) -> None:
+        health = found.health
+        if not found.may_pass:
+            self._settled_at = time.monotonic()
+        elif time.monotonic() - self._settled_at < _GRACE_S:
+            health = msgspec.structs.replace(health, state="here", fix=None)
+        if self.mailbox.paused and health.state == "here":
             health = msgspec.structs.replace(health, reason="waking is paused: its budget is spent")
         if health != self.health:
             self.health = health
@@ -159,6 +183,7 @@ class Minder:
         )
         if notice is None:
             return _HELD_S
+        self._handed = notice.mark
         handed = await asyncio.to_thread(route.deliver, self._home, binding, notice.line)
         if handed.outcome == "taken":
             await self._confirm(notice)
@@ -168,20 +193,21 @@ class Minder:
             self._rest(route.name, handed.reason)
         return _HELD_S if handed.outcome == "held" else _SOON_S / 5
 
-    async def _follow_up(self, sent: notices.Notice) -> float:
-        """Look for evidence of a notice, and return how soon to look again."""
+    async def _was_taken(self, sent: notices.Notice) -> bool:
+        """Or its mail was read, which is all that it was for."""
         took = next((each.took for each in ROUTES if each.name == sent.route), lambda *_: False)
         if await asyncio.to_thread(took, self._home, self.binding, sent.mark):
-            await self._confirm(sent)
-            return 0.0
+            return True
+        return await self._store.read(lambda node: notices.is_moot(node, sent))
+
+    async def _await_evidence(self, sent: notices.Notice) -> float:
+        """Return how soon to look again."""
         now_ms = time.time() * 1000
-        if await self._store.read(lambda node: notices.is_moot(node, sent)):
-            await self._confirm(sent)  # it read the mail, which is all that the notice was for
-            return 0.0
         if abs(now_ms - max(sent.sent_ms, self._busy_at_ms)) < notices.PATIENCE_MS:
             return _SOON_S if now_ms - sent.sent_ms < 3000 else _HELD_S
-        await self._store.write(lambda node: notices.withdraw(node, sent))
-        self._rest(sent.route, f"a notice through {sent.route} was not taken")
+        await self._store.write(lambda node: notices.lapse(node, sent))
+        if sent.mark == self._handed:  # an earlier daemon may have died before it sent its own
+            self._rest(sent.route, f"a notice through {sent.route} was not taken")
         return 0.0
 
     async def _confirm(self, notice: notices.Notice) -> None:

@@ -109,7 +109,9 @@ def test_a_slow_run_fails(solo):
 
 
 def test_a_ring_of_workers_pauses(solo):
-    Path(solo.home.config).write_text("[wake]\nseat_budget = 2\n")
+    Path(solo.home.config).write_text(
+        "[wake]\nworker_budget = 2\nseat_budget = 1\nteam_budget = 1\n"
+    )
     solo.send("alice", "bob", "ping")
     for name in ("bob", "alice"):
         start(solo, 'echo run >> log; relayd send "$RELAYD_FROM" again', name=name)

@@ -90,6 +90,7 @@ class PaneRoute(Route):
             presence=_SHOWS[sight.state][1] if sight.at.in_foreground else None,
             hold=fix is None and not sight.allows("idle"),
             fix=fix,
+            may_pass=sight.at.in_foreground and sight.state == "unrecognised",
             harness=None if binding.harness else sight.reading.harness,
         )
 
