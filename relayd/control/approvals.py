@@ -31,11 +31,10 @@ class Approvals:
     def waiting(self) -> list[Approval]:
         return [approval for approval, _, answer in self._held.values() if not answer.done()]
 
-    def has_room_for(self, sender: object) -> bool:
-        return sum(each == sender for _, each, _ in self._held.values()) < MAX_PER_SENDER
-
-    def hold(self, entry: Entry, sender: object, seconds: float) -> asyncio.Future[bool]:
-        """It is listed until the future is answered or cancelled."""
+    def hold(self, entry: Entry, sender: object, seconds: float) -> asyncio.Future[bool] | None:
+        """It is listed until the future is answered or cancelled. None if too many wait."""
+        if sum(each == sender for _, each, _ in self._held.values()) >= MAX_PER_SENDER:
+            return None
         ends = rfc3339(int((time.time() + seconds) * 1000))
         approval = Approval(
             entry.request, entry.op, entry.team, entry.sender, entry.target, entry.text, ends

@@ -8,29 +8,19 @@ import msgspec
 from relayd.control import wire
 from relayd.control.actions import MAX_TIMEOUT_S, Order, Peek, Request, Result, Spawn
 from relayd.control.answering import Answering
+from relayd.control.conversation import Conversation
 from relayd.control.desk import Desk
 from relayd.control.judging import Case
 from relayd.control.peeking import harmless
-from relayd.control.wire import Answer, Envelope
+from relayd.control.wire import Envelope
 from relayd.daemon.runtime import Runtime
 from relayd.names import parse_name
 from relayd.node import Node
 from relayd.seats import bindings
 from relayd.seats.caller import Actor
 from relayd.text import one_line
-from relayd_auth.errors import (
-    BadInput,
-    RelaydError,
-    TimedOut,
-    TooLarge,
-    Unreachable,
-    error_for_status,
-)
-from relayd_auth.sealing import Half, Seal
+from relayd_auth.errors import BadInput, RelaydError, TooLarge
 from relayd_sync.signals import Signal
-
-_ANSWER_GRACE_S = 2.0  # the target's own word that the request expired is better than ours
-_ACTING_S = {"spawn": 35.0, "poke": 20.0, "stop": 3.0}
 
 
 class _Aim(msgspec.Struct, frozen=True):
@@ -40,6 +30,10 @@ class _Aim(msgspec.Struct, frozen=True):
     node_name: str
     target: str
     generations: dict[str, int]  # if the node is this one
+
+    def request(self, order: Order, generations: dict[str, int]) -> Request:
+        seen = generations.get(self.target, 0) if order.generation is None else order.generation
+        return Request(self.sender, self.target, seen, order.timeout, order.action)
 
 
 def _aim(actor: Actor, order: Order) -> _Aim:
@@ -60,15 +54,15 @@ def _aim(actor: Actor, order: Order) -> _Aim:
 class Control:
     def __init__(self, runtime: Runtime) -> None:
         self.desk = Desk(runtime)
-        self._runtime, self._signals = runtime, runtime.engine.signals
-        self._listening: dict[tuple[bytes, bytes], asyncio.Queue[tuple[str, Envelope]]] = {}
+        self._runtime = runtime
+        self._conversations: dict[tuple[bytes, bytes], Conversation] = {}
         Answering(self.desk)
-        self._signals.handlers |= {wire.TICKET: self._hear, wire.ANSWER: self._hear}
+        runtime.engine.signals.handlers |= {wire.TICKET: self._hear, wire.ANSWER: self._hear}
 
     def _hear(self, signal: Signal) -> None:
         envelope = msgspec.msgpack.decode(signal.payload, type=Envelope)
-        if (queue := self._listening.get((signal.origin, envelope.asker))) and not queue.full():
-            queue.put_nowait((signal.kind, envelope))
+        if conversation := self._conversations.get((signal.origin, envelope.asker)):
+            conversation.hear(signal.kind, envelope)
 
     async def ask(
         self,
@@ -84,19 +78,15 @@ class Control:
             )
         aim = await self._runtime.store.read(lambda node: _aim(who(node), order))
 
-        def request(generations: dict[str, int]) -> Request:
-            generation = (
-                generations.get(aim.target, 0) if order.generation is None else order.generation
-            )
-            return Request(aim.sender, aim.target, generation, order.timeout, order.action)
-
         def held(approval: str) -> None:
             waiting(f"Waiting for a person on {aim.node_name}: relayd approve {one_line(approval)}")
 
         if aim.node == self._runtime.store.key.public:
-            result = await self._here(Case(aim.team, aim.node, request(aim.generations)), held)
+            result = await self._here(
+                Case(aim.team, aim.node, aim.request(order, aim.generations)), held
+            )
         else:
-            result = await self._there(aim, order, request, held)
+            result = await self._there(aim, order, held)
         result.op, result.seat, result.node = order.action.op, aim.target, aim.node_name
         result.reason = one_line(result.reason)
         if result.text is not None:  # again, since the other node may not have been honest
@@ -122,75 +112,11 @@ class Control:
             raise ending
         return ending
 
-    async def _there(
-        self,
-        aim: _Aim,
-        order: Order,
-        request: Callable[[dict[str, int]], Request],
-        held: Callable[[str], None],
-    ) -> Result:
-        half = Half()
-        inbox = self._listening[aim.node, half.public] = asyncio.Queue(16)
-
-        def send(kind: str, ticket: bytes | None = None, sealed: bytes = b"") -> None:
-            packed = msgspec.msgpack.encode(Envelope(half.public, ticket, sealed))
-            if not self._signals.send(aim.team, kind, packed, aim.node) and kind != wire.WITHDRAW:
-                raise Unreachable(
-                    f"{aim.node_name} cannot be reached now, so nothing was done.",
-                    "See `relayd status`. Mail waits for it; control does not.",
-                )
-
-        ticket = None
+    async def _there(self, aim: _Aim, order: Order, held: Callable[[str], None]) -> Result:
+        conversation = Conversation(self._runtime, aim.team, aim.node, aim.node_name)
+        self._conversations[conversation.id] = conversation
         try:
-            send(wire.HELLO)
-            async with asyncio.timeout(min(max(order.timeout, 1), wire.TICKET_LASTS_S)):
-                _, issued = await inbox.get()
-            context = wire.context(aim.team, self._runtime.store.key.public, aim.node)
-            seal = half.join(issued.ticket or b"", context)
-            generations = msgspec.msgpack.decode(seal.open(issued.sealed), type=dict[str, int])
-            send(
-                wire.REQUEST,
-                issued.ticket,
-                seal.close(msgspec.msgpack.encode(request(generations))),
-            )
-            ticket, patience = (
-                issued.ticket,
-                order.timeout + _ANSWER_GRACE_S + _ACTING_S.get(order.action.op, 0),
-            )
-            async with asyncio.timeout(patience):
-                while True:
-                    kind, envelope = await inbox.get()
-                    if (kind, envelope.ticket) == (wire.ANSWER, ticket) and (
-                        result := _take(seal, envelope, aim.node_name, held)
-                    ):
-                        return result
-        except (TimeoutError, ValueError):
-            if ticket is None:
-                raise TimedOut(
-                    f"{aim.node_name} did not answer, and nothing was asked of it.",
-                    "See `relayd status`.",
-                ) from None
-            raise TimedOut(
-                f"{aim.node_name} gave no answer, so the outcome is unknown.",
-                "Look at `relayd audit` there before you ask again.",
-            ) from None
-        except asyncio.CancelledError:
-            send(wire.WITHDRAW, ticket)
-            raise
+            generations = await conversation.open(order.timeout)
+            return await conversation.ask(aim.request(order, generations), held)
         finally:
-            del self._listening[aim.node, half.public]
-
-
-def _take(seal: Seal, envelope: Envelope, where: str, held: Callable[[str], None]) -> Result | None:
-    try:
-        opened = seal.open(envelope.sealed)
-    except ValueError:  # an earlier answer, sent again by a node in between
-        return None
-    answer = msgspec.msgpack.decode(opened, type=Answer)
-    if answer.status:
-        raise error_for_status(answer.status)(
-            f"On {where}: {one_line(answer.cause)}", one_line(answer.next_step)
-        )
-    if answer.result is None:
-        held(answer.approval)
-    return answer.result
+            del self._conversations[conversation.id]

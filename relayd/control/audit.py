@@ -107,10 +107,12 @@ def find(node: Node, wanted: Filter) -> list[Numbered]:
     conditions = " AND ".join(["json_valid(entry)", *tests, *([] if wanted.entries else [is_last])])
     query = f"SELECT number, entry FROM audit WHERE {conditions} ORDER BY number DESC LIMIT ?"
     rows = node.db.rows(query, *tests.values(), wanted.limit or -1)
-    return [
-        msgspec.structs.replace(msgspec.json.decode(text, type=Numbered), number=number)
-        for number, text in reversed(rows)
-    ]
+    found = []
+    for number, text in reversed(rows):
+        with suppress(ValueError):  # it was altered, as `faults` says
+            entry = msgspec.json.decode(text, type=Numbered)
+            found.append(msgspec.structs.replace(entry, number=number))
+    return found
 
 
 def links(node: Node) -> Iterator[chain.Link]:

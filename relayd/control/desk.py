@@ -1,28 +1,25 @@
 """The machine that is acted on: it decides, asks a person, writes the record, and then acts."""
 
 import asyncio
-import os
 import time
 from collections.abc import Callable
-
-import msgspec
+from functools import partial
+from typing import NoReturn
 
 from relayd.control import audit, judging, peeking, poking, spawning, stopping
 from relayd.control.actions import Keys, Peek, Poke, Result, Spawn, Stop
 from relayd.control.approvals import Approval, Approvals
-from relayd.control.audit import Entry, Verdict
+from relayd.control.audit import Verdict
 from relayd.control.judging import Case
 from relayd.control.limiting import Buckets
+from relayd.control.trail import Trail, describe, describe_unread
 from relayd.daemon.runtime import Runtime
-from relayd.node import Node
 from relayd.notify import notify
-from relayd.seats.bindings import Binding
 from relayd.seats.caller import Caller, refuse_agents, require_person
-from relayd.teams.directory import team_by_id
 from relayd_auth.errors import Refused, RelaydError, TimedOut
 from relayd_sync.database import explain
 
-_REFUSED_TEXT = 200  # of a request that no rule covers, so much is kept
+Sender = tuple[bytes, str]
 
 
 class Desk:
@@ -30,17 +27,12 @@ class Desk:
         self.runtime, self.approvals = runtime, Approvals()
         self._allowed, self._others = Buckets(300, 1), Buckets(30, 20)
         self._complaints = Buckets(1, 60)
-        self._spawning = asyncio.Lock()
+        self._poking, self._spawning = poking.Poking(runtime), asyncio.Lock()
         self._ready = runtime.tasks.start(self._close_unfinished())
 
     async def _close_unfinished(self) -> None:
         for entry in await self.runtime.store.read(audit.left_unfinished):
-            await self._record(entry)
-
-    async def _record(self, entry: Entry) -> None:
-        audit.keep_head(
-            self.runtime.home, await self.runtime.store.write(lambda n: audit.record(n, entry))
-        )
+            await Trail(self.runtime, entry).add()
 
     async def answer(self, caller: Caller, request: str, *, approved: bool) -> Approval:
         """Only a person approves. A script may deny, but an agent may not."""
@@ -50,74 +42,61 @@ class Desk:
 
     async def turn_away(self, team: bytes, origin: bytes, why: str) -> None:
         """Record a request that could not even be read."""
-
-        def describe(node: Node) -> Entry:
-            known = team_by_id(node, team)
-            sender = f"?@{known.node_name(origin)}"
-            return Entry(
-                request=os.urandom(6).hex(),
-                op="unknown",
-                team=known.name,
-                sender=sender,
-                key=origin.hex(),
-                target="?",
-                outcome="not run",
-                reason=why,
-            )
-
         if self._others.take((origin, "")):
-            await self._record(await self.runtime.store.read(describe))
+            entry = await self.runtime.store.read(lambda node: describe_unread(node, team, origin))
+            await Trail(self.runtime, entry).not_run("refused", why)
 
     async def handle(
         self, case: Case, waiting: Callable[[str], None], withdrawn: asyncio.Future[None]
     ) -> Result:
         """`waiting` tells the sender that a person has been asked."""
-        deadline = time.monotonic() + case.request.timeout
+        deadline, store = time.monotonic() + case.request.timeout, self.runtime.store
         await asyncio.wait([self._ready])
-        decision, entry, is_owners = await self.runtime.store.read(
-            lambda node: (judging.decide(node, case), _describe(node, case), case.is_owners(node))
+        decision, entry, is_owners = await store.read(
+            lambda node: (judging.decide(node, case), describe(node, case), case.is_owners(node))
         )
+        trail = Trail(self.runtime, entry)
         # Another node can make up any number of seats, so it counts as one sender.
-        sender = (case.origin, case.seat if case.origin == self.runtime.store.key.public else "")
+        sender = (case.origin, case.seat if case.origin == store.key.public else "")
         buckets = self._allowed if decision.effect == "allow" else self._others
-        crowded = decision.effect == "ask" and not self.approvals.has_room_for(sender)
-        if not is_owners and (crowded or not buckets.take(sender)):
-            error = Refused(
-                "There were too many requests from this sender.", "Wait, and ask less often."
-            )
-            if self._complaints.take(sender):
-                await self._record(_ended(entry, "refused", error, shorten=True))
-            raise error
-        verdict: Verdict = "denied"
-        try:
-            if decision.effect == "deny":
-                raise Refused(decision.reason, decision.next_step)
-            verdict = "refused"
-            await self.runtime.store.read(lambda node: judging.resolve(node, case))
-            if decision.effect == "ask":
-                verdict = "expired"
-                if not await self._ask(entry, sender, deadline, waiting, withdrawn):
-                    verdict = "denied"
-                    raise Refused("A person there denied the request.", "Write to them instead.")
-            verdict = "approved" if decision.effect == "ask" else "allowed"
+        if not (is_owners or buckets.take(sender)):
+            await self._too_many(trail, sender)
+        if decision.effect == "deny":
+            await trail.unwanted("denied", decision.reason)
+            raise Refused(decision.reason, decision.next_step)
+        try:  # nobody is asked about what cannot be done
+            await store.read(lambda node: judging.resolve(node, case))
         except RelaydError as error:
-            await self._record(_ended(entry, verdict, error, shorten=decision.effect == "deny"))
+            await trail.not_run("refused", error.cause)
             raise
-        entry = msgspec.structs.replace(entry, decision=verdict, reason=decision.reason)
-        return await self._run(case, entry, deadline)
+        if decision.effect == "ask":
+            await self._get_approval(trail, sender, deadline, waiting, withdrawn)
+        check = partial(judging.judge_again, case=case, approved=decision.effect == "ask")
+        verdict: Verdict = "approved" if decision.effect == "ask" else "allowed"
+        trail.note(decision=verdict, reason=decision.reason)
+        return await self._run(case, trail, check, deadline)
 
-    async def _ask(
+    async def _too_many(self, trail: Trail, sender: Sender) -> NoReturn:
+        cause = "There were too many requests from this sender."
+        if self._complaints.take(sender):
+            await trail.unwanted("refused", cause)
+        raise Refused(cause, "Wait, and ask less often.")
+
+    async def _get_approval(
         self,
-        entry: Entry,
-        sender: object,
+        trail: Trail,
+        sender: Sender,
         deadline: float,
         waiting: Callable[[str], None],
         withdrawn: asyncio.Future[None],
-    ) -> bool:
-        answer = self.approvals.hold(entry, sender, deadline - time.monotonic())
+    ) -> None:
+        """Return only if a person approves."""
+        entry = trail.entry
+        if (answer := self.approvals.hold(entry, sender, deadline - time.monotonic())) is None:
+            await self._too_many(trail, sender)
         withdrawn.add_done_callback(lambda _: answer.cancel())
         try:
-            await self._record(msgspec.structs.replace(entry, decision="asked", outcome="waiting"))
+            await trail.before_acting(decision="asked", outcome="waiting")
             what = f"{entry.sender} asks to {entry.op} {entry.target}"
             notify(self.runtime.home, what, f"Run: relayd approve {entry.request}")
             waiting(entry.request)
@@ -125,89 +104,47 @@ class Desk:
         finally:
             answer.cancel()
         if answer.cancelled():
-            cause = (
-                "The sender withdrew the request."
-                if withdrawn.done()
-                else "Nobody approved the request in time, so it expired."
-            )
+            cause = "Nobody approved the request in time, so it expired."
+            cause = "The sender withdrew the request." if withdrawn.done() else cause
+            await trail.not_run("expired", cause)
             raise TimedOut(cause, "Nothing was done. Ask again, with a longer --timeout.")
-        return answer.result()
+        if not answer.result():
+            await trail.not_run("denied", cause := "A person denied the request.")
+            raise Refused(cause, "Write to them instead.")
 
-    async def _run(self, case: Case, entry: Entry, deadline: float) -> Result:
-        def check_again(node: Node) -> Binding | None:
-            now = judging.decide(node, case)
-            if now.effect == "deny" or (now.effect == "ask" and entry.decision != "approved"):
-                raise Refused(f"The request is no longer allowed. {now.reason}", now.next_step)
-            return judging.resolve(node, case)
-
-        async def finish(ending: Result | RelaydError) -> None:
-            outcome, reason = (
-                (ending.outcome, ending.reason)
-                if isinstance(ending, Result)
-                else ("refused" if isinstance(ending, Refused) else "failed", ending.cause)
-            )
-            await self._record(msgspec.structs.replace(entry, outcome=outcome, reason=reason))
-
+    async def _run(self, case: Case, trail: Trail, check: judging.Check, deadline: float) -> Result:
         try:
-            await self.runtime.store.read(check_again)
+            await self.runtime.store.read(check)
         except RelaydError as error:
-            await finish(error)
+            await trail.finish(error)
+            raise
+        await trail.before_acting(outcome="started")
+        try:
+            result = await self._act(case, trail, check, deadline)
+        except Exception as error:
+            await trail.finish(explain(error) or RelaydError(f"Internal error: {error!r}"))
             raise
         try:
-            await self._record(msgspec.structs.replace(entry, outcome="started"))
-        except Exception as error:
-            why = explain(error) or RelaydError(repr(error))
-            raise RelaydError(
-                f"Nothing was done, since the audit log cannot be written. {why.cause}",
-                why.next_step,
-            ) from None
-        try:
-            result = await self._act(case, poking.Guard(check_again, finish), entry, deadline)
-        except Exception as error:
-            await finish(explain(error) or RelaydError(f"Internal error: {error!r}"))
-            raise
-        try:
-            await finish(result)
+            await trail.finish(result)
         except Exception:  # it has happened, and the sender must hear so
             result.reason += " The outcome could not be added to the audit log."
         return result
 
-    async def _act(self, case: Case, guard: poking.Guard, entry: Entry, deadline: float) -> Result:
-        runtime, action = self.runtime, case.request.action
+    async def _act(self, case: Case, trail: Trail, check: judging.Check, deadline: float) -> Result:
+        runtime, action, entry = self.runtime, case.request.action, trail.entry
         if isinstance(action, Spawn):
             async with self._spawning:
-                await runtime.store.read(guard.check)
+                await runtime.store.read(check)
                 return await spawning.spawn(runtime, case, action)
-        binding = await runtime.store.read(guard.check)
+        binding = await runtime.store.read(check)
         assert binding
         match action:
             case Peek():
                 return await asyncio.to_thread(peeking.peek, runtime.home, binding, action)
             case Poke():
-                return await poking.poke(
-                    runtime, binding, poking.stamp(entry.sender, entry.request, action.text), guard
-                )
+                stamped = poking.stamp(entry.sender, entry.request, action.text)
+                return await self._poking.poke(binding, stamped, poking.Guard(check, trail.finish))
             case Keys():
                 return await asyncio.to_thread(poking.press, runtime.home, binding, action)
             case Stop():
                 return await stopping.stop(runtime, binding, action, deadline - time.monotonic())
-
-
-def _describe(node: Node, case: Case) -> Entry:
-    team, request = team_by_id(node, case.team), case.request
-    return Entry(
-        request=os.urandom(6).hex(),
-        op=request.action.op,
-        team=team.name,
-        sender=f"{case.seat}@{team.node_name(case.origin)}",
-        key=case.origin.hex(),
-        target=request.target,
-        text=request.action.in_words(),
-    )
-
-
-def _ended(entry: Entry, verdict: Verdict, error: RelaydError, *, shorten: bool) -> Entry:
-    text = entry.text[:_REFUSED_TEXT] if shorten else entry.text
-    return msgspec.structs.replace(
-        entry, text=text, decision=verdict, outcome="not run", reason=error.cause
-    )

@@ -1,5 +1,7 @@
 """Whether a request may run now. It is asked on arrival, and again at the moment of acting."""
 
+from collections.abc import Callable
+
 import msgspec
 
 from relayd.control import policy
@@ -13,6 +15,8 @@ from relayd.seats.events import PERSON_MARK
 from relayd.teams.directory import team_by_id
 from relayd_auth.errors import NotFound, Refused
 from relayd_auth.policy import Question
+
+Check = Callable[[Node], Binding | None]  # raises once the request may no longer run
 
 
 class Case(msgspec.Struct, frozen=True):
@@ -80,3 +84,10 @@ def resolve(node: Node, case: Case) -> Binding | None:
     if held.process.fate() != "alive":
         raise Refused(f"The agent in {name} cannot be verified.", "See `relayd status` there.")
     return held
+
+
+def judge_again(node: Node, case: Case, *, approved: bool) -> Binding | None:
+    now = decide(node, case)
+    if now.effect == "deny" or (now.effect == "ask" and not approved):
+        raise Refused(f"The request is no longer allowed. {now.reason}", now.next_step)
+    return resolve(node, case)

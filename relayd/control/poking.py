@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from relayd.control.actions import Keys, Result
+from relayd.control.judging import Check
 from relayd.daemon.runtime import Runtime
 from relayd.home import Home
-from relayd.node import Node
 from relayd.seats.bindings import Binding
 from relayd.text import inert
 from relayd.wake import terminals
@@ -19,12 +19,13 @@ from relayd.wake.waker import Waker
 from relayd_auth.errors import Refused, RelaydError, TimedOut
 
 KEPT_S = 600.0  # how long a text waits for a busy agent
+MAX_WAITING = 10
 _EVIDENCE_S = 15.0
 _AGAIN_S = 0.25
 
 
 class Guard(NamedTuple):
-    check: Callable[[Node], Binding | None]  # raises once the request may no longer run
+    check: Check
     finish: Callable[[Result | RelaydError], Awaitable[None]]  # records a later outcome
 
 
@@ -41,16 +42,48 @@ def stamp(sender: str, request: str, text: str) -> Stamped:
     return Stamped(f"{sender} {mark} > {quoted}", mark)
 
 
-async def poke(runtime: Runtime, binding: Binding, stamped: Stamped, guard: Guard) -> Result:
+class Poking:
+    """Texts reach each agent in the order in which they came."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._lines: dict[int, list[asyncio.Future[None]]] = {}  # by generation
+
+    async def poke(self, binding: Binding, stamped: Stamped, guard: Guard) -> Result:
+        runtime, line = self._runtime, self._lines.setdefault(binding.generation, [])
+        if len(line) >= MAX_WAITING:
+            raise Refused(
+                f"{MAX_WAITING} texts are waiting for {binding.seat} already.", "Send it mail."
+            )
+        ahead, place = list(line), asyncio.get_running_loop().create_future()
+        line.append(place)
+        place.add_done_callback(line.remove)
+        try:
+            if ahead:
+                result, route = Result(outcome="waiting", reason="an earlier text is ahead"), None
+            else:
+                result, route = await _first_try(runtime, binding, stamped)
+        except BaseException:
+            place.cancel()
+            raise
+        if route:
+            place.cancel()
+        if result.outcome == "waiting":
+            later = _keep_trying(runtime, binding, stamped, guard, route, ahead)
+            runtime.tasks.start(later).add_done_callback(lambda _: place.cancel())
+        return result
+
+
+async def _first_try(
+    runtime: Runtime, binding: Binding, stamped: Stamped
+) -> tuple[Result, Route | None]:
     result, route = await _try(runtime, binding, stamped)
     for _ in range(12):  # evidence from a channel takes a moment
         if route is None or result.outcome == "taken":
             break
         await asyncio.sleep(_AGAIN_S)
         result = await _evidence(runtime, binding, route, stamped) or result
-    if result.outcome == "waiting":
-        runtime.tasks.start(_keep_trying(runtime, binding, stamped, guard, route))
-    return result
+    return result, route
 
 
 async def _try(runtime: Runtime, binding: Binding, stamped: Stamped) -> tuple[Result, Route | None]:
@@ -96,9 +129,16 @@ async def _evidence(
 
 
 async def _keep_trying(
-    runtime: Runtime, binding: Binding, stamped: Stamped, guard: Guard, route: Route | None
+    runtime: Runtime,
+    binding: Binding,
+    stamped: Stamped,
+    guard: Guard,
+    route: Route | None,
+    ahead: list[asyncio.Future[None]],
 ) -> None:
     give_up, result = time.monotonic() + KEPT_S, None
+    if ahead:
+        await asyncio.wait(ahead)
     try:
         while route is None:
             await asyncio.sleep(2 * _AGAIN_S)

@@ -18,6 +18,8 @@ _OPENING = """\
 # Who may act on this machine's agents. deny beats ask beats allow, and no rule means deny.
 # Teams are ids and nodes are keys, so `relayd policy add` is the easy way to write a rule.
 """
+_TABLE_START = re.compile(r"^(?=[ \t]*\[\[)", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*#.*\n?", re.MULTILINE)
 
 
 class _Written(msgspec.Struct, forbid_unknown_fields=True):
@@ -98,28 +100,29 @@ def parse_op(text: str) -> str:
 def change_rules(
     home: Home, remove: list[Rule], add: Rule | None = None, names: tuple[str, str] = ("", "")
 ) -> None:
-    """Comments are kept. `names` are how the new rule's team and sender are called today."""
+    """Lines of comment are kept. `names` are how the new rule's team and sender are called."""
+    with locked(home / "policy.lock"):
+        before = read_rules(home)
+        opening, *tables = _TABLE_START.split(_text(home))
+        if len(tables) != len(before) or msgspec.toml.decode(opening):
+            raise BadInput(f"{home.policy} has its rules inline.", "Write each as [[rule]].")
+        # By lines, since tomlkit takes the comment above a table for the end of the one before.
+        kept = (
+            "".join(_COMMENT.findall(table)) if rule in remove else table
+            for rule, table in zip(before, tables, strict=True)
+        )
+        text = (opening + "".join(kept)).rstrip() + "\n"
+        write_atomically(home.policy, (text + (_table(add, names) if add else "")).encode())
+
+
+def _table(rule: Rule, names: tuple[str, str]) -> str:
     import tomlkit
 
-    with locked(home / "policy.lock"):
-        before, document = read_rules(home), tomlkit.parse(_text(home))
-        for index in reversed(range(len(before))):
-            if before[index] in remove:
-                del document["rule"][index]
-        text = tomlkit.dumps(document).rstrip() + "\n"
-        if add:
-            pattern = add.pattern
-            table = tomlkit.table().add("effect", add.effect).add("op", pattern.op)
-            table.add("team", tomlkit.item(pattern.team).comment(names[0]))
-            table.add("from", tomlkit.item(f"{pattern.seat}@{pattern.node}").comment(names[1]))
-            table.add("target", pattern.target)
-            if add.expires is not None:
-                table.add("expires", datetime.fromtimestamp(add.expires, UTC))
-            text += f"\n[[rule]]\n{table.as_string()}"
-        try:
-            msgspec.toml.decode(text, type=_File)
-        except ValueError:
-            raise BadInput(
-                f"{home.policy} has its rules inline.", "Write each as [[rule]]."
-            ) from None
-        write_atomically(home.policy, text.encode())
+    pattern = rule.pattern
+    table = tomlkit.table().add("effect", rule.effect).add("op", pattern.op)
+    table.add("team", tomlkit.item(pattern.team).comment(names[0]))
+    table.add("from", tomlkit.item(f"{pattern.seat}@{pattern.node}").comment(names[1]))
+    table.add("target", pattern.target)
+    if rule.expires is not None:
+        table.add("expires", datetime.fromtimestamp(rule.expires, UTC))
+    return f"\n[[rule]]\n{table.as_string()}"
