@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from relayd.control.peeking import harmless
-from relayd.control.poking import stamp
+from relayd.control.poking import MAX_WAITING, stamp
 from tests.support.control import Site, new_name
 from tests.support.processes import eventually
 from tests.support.puppet import Puppet
@@ -73,12 +73,14 @@ def test_pokes_wait_for_a_busy_agent_and_are_taken_once_in_order(desk):
     assert [line.split()[-1] for line in agent.submitted] == texts
 
 
-def test_a_waiting_poke_is_dropped_with_its_rule(desk):
+def test_waiting_pokes_are_few_and_are_dropped_with_their_rule(desk):
     agent, rule = desk.agent(dialog=True), desk.rule("allow", "poke")
     assert "dialog" in desk.json("poke", agent.seat, "hello")["reason"]
+    more = [desk.start("poke", agent.seat, "again") for _ in range(MAX_WAITING)]
+    assert sorted(each.finish().code for each in more) == [0] * (MAX_WAITING - 1) + [4]
     desk.run("policy", "remove", rule)
     agent.set(dialog=False)
-    desk.ends(agent.seat, ("poke", "allowed", "refused"))
+    desk.ends(agent.seat, *[("poke", "allowed", "refused")] * (MAX_WAITING + 1))
     assert agent.received == b""
 
 
