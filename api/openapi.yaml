@@ -1468,6 +1468,11 @@ components:
           - type: 'null'
         after_removal:
           type: boolean
+        room:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         body:
           type: string
       required:
@@ -1537,6 +1542,11 @@ components:
           - type: 'null'
         after_removal:
           type: boolean
+        room:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         noticed:
           type: boolean
       required:

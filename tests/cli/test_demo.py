@@ -4,6 +4,9 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from tests.support.processes import program
+from tests.support.puppet import Puppet
+
 
 def processes_under(folder):
     found = []
@@ -31,11 +34,20 @@ def read_until(demo, text):
 
 
 def test_the_demo_delivers_through_an_outage(user):
-    shown = user.run("demo").out
+    shown = user.run("demo", env={"PATH": "/nowhere"}).out
+    assert "Skipped: tmux" in shown
     print(shown)
     before, outage, after = shown.partition("The hub comes back")
     assert outage and " stored " in before and " read " in after
     assert "through hub" in after and "Both messages arrived" in after
+
+
+def test_the_demo_shows_an_approved_peek_even_to_an_agent(user, fleet):
+    program("tmux")
+    agent = Puppet(fleet.machine("agent", init=False), env=user.env)
+    shown = agent.run("demo").out
+    print(shown)
+    assert "Approved" in shown and "A stand-in for an agent" in shown
 
 
 def test_ctrl_c_cleans_up(user):

@@ -26,7 +26,14 @@ class Answer(NamedTuple):
 
 
 class Call:
-    def __init__(self, runtime: Runtime, pipe: Caller, thread: str | None) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        pipe: Caller,
+        thread: str | None,
+        report: Callable[[str], Awaitable[None]],
+    ) -> None:
+        self.report = report  # a progress notification, if the client asked for them
         self.runtime, self.store = runtime, runtime.store
         # The pipe may share its harness's terminal, but whoever calls a tool is not a person.
         self._pipe, self._thread = replace(pipe, has_terminal=False), thread

@@ -33,6 +33,8 @@ _AS_TOOLS = {
     "`relayd seat claim NAME`": "the tool `claim`",
     "`relayd seat list`": "the tool `roster`",
     "add --takeover": "set takeover",
+    "longer --timeout": "longer timeout",
+    "with --project": "with project",
 }
 _BY_NAME = {tool.run.__name__: tool for tool in TOOLS}
 
@@ -92,14 +94,16 @@ class Session:
     ) -> types.CallToolResult:
         self._unwritten.pop(context.request_id, None)  # of a cancelled call with the same id
         try:
-            answer = await self._run(params)
+            answer = await self._run(context, params)
         except Exception as error:
             return _result(_in_words(error), is_error=True)
         if answer.once_written:
             self._unwritten[context.request_id] = answer.once_written
         return _result(answer.text, is_error=False)
 
-    async def _run(self, params: types.CallToolRequestParams) -> Answer:
+    async def _run(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> Answer:
         if (tool := _BY_NAME.get(params.name)) is None:
             raise NotFound(f"There is no tool {params.name!r}.", f"Use {', '.join(_BY_NAME)}.")
         try:
@@ -111,7 +115,12 @@ class Session:
                 f"The arguments are not valid: {error}.", f"`{params.name}` takes: {takes}."
             ) from None
         thread = dict(params.meta or {}).get("threadId")
-        call = Call(self._runtime, self._pipe, thread if isinstance(thread, str) else None)
+        call = Call(
+            self._runtime,
+            self._pipe,
+            thread if isinstance(thread, str) else None,
+            lambda words: context.session.report_progress(0, None, words),
+        )
         return await tool.run(call, arguments)
 
 

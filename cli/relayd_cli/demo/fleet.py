@@ -15,6 +15,7 @@ import msgspec
 
 from relayd.daemon.process import own_command, wait_until
 from relayd.daemon.record import running_daemon
+from relayd.environment import CONVERSATION_VARIABLES
 from relayd.home import Home
 from relayd_auth.errors import RelaydError
 
@@ -47,12 +48,16 @@ class TemporaryFleet:
         if not met:
             raise RelaydError(f"Waited {_PATIENCE_S:g} s in vain for {what}.")
 
+    def environment(self) -> dict[str, str]:
+        """Nothing of the node, terminal or conversation that the demo was started from."""
+        theirs = ("RELAYD_", "TMUX", *CONVERSATION_VARIABLES.values())
+        kept = {k: v for k, v in os.environ.items() if not k.startswith(theirs)}
+        return kept | {"HOME": str(self.folder), "XDG_CONFIG_HOME": str(self.folder)}
+
     def spawn(self, home: Home, arguments: list[str], out: IO[bytes], err: IO[bytes]) -> Process:
-        environment = {k: v for k, v in os.environ.items() if not k.startswith(("RELAYD_", "TMUX"))}
-        scratch = {"HOME": str(self.folder), "XDG_CONFIG_HOME": str(self.folder)}
         process = subprocess.Popen(
             own_command(*arguments),
-            env=environment | scratch | {"RELAYD_HOME": home.path},
+            env=self.environment() | {"RELAYD_HOME": home.path},
             cwd=self.folder,
             stdin=subprocess.DEVNULL,
             stdout=out,

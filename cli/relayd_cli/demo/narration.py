@@ -6,6 +6,7 @@ import textwrap
 import click
 
 from relayd_cli.demo.fleet import Machine
+from relayd_cli.demo.terminal import Terminal
 
 
 def heading(text: str) -> None:
@@ -16,10 +17,10 @@ def note(text: str) -> None:
     click.secho(textwrap.indent(text, "  "), dim=True)
 
 
-def show(machine: Machine, *arguments: str) -> str:
+def show(machine: Machine, *arguments: str, at: Terminal | None = None) -> str:
     """Run a command in view, and return what it printed."""
     prompt = click.style(f"{machine.name}$", fg="cyan")
     click.echo(f"  {prompt} relayd {shlex.join(arguments)}")
-    printed = machine.run(*arguments)
+    printed = at.run(machine, *arguments) if at else machine.run(*arguments)
     click.echo(textwrap.indent(printed.rstrip(), "    "))
     return printed

@@ -1,9 +1,10 @@
 """The tool table. A family of tools is a module with `TOOLS`, listed here."""
 
-from relayd_api.mcp.tools import reading, seats, sending
+from relayd_api.mcp.tools import control, reading, seats, sending
 
 TOOLS = [
     *seats.TOOLS,
     *sending.TOOLS,
     *reading.TOOLS,
+    *control.TOOLS,
 ]

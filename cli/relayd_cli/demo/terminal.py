@@ -1,0 +1,70 @@
+"""The demo's own tmux server, whose panes stand for terminals on its machines."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from relayd.daemon.process import own_command, wait_until
+from relayd.seats.processes import descendants, require_process
+from relayd_auth.errors import RelaydError
+from relayd_cli.demo.fleet import Machine, TemporaryFleet
+
+_RECORDED = '"$@" >"$0.out" 2>&1; echo $? >"$0.part"; mv "$0.part" "$0"'
+
+
+class Terminal:
+    def __init__(self, fleet: TemporaryFleet, folder: Path) -> None:
+        self._fleet, self._folder = fleet, folder
+
+    def tmux(self, *arguments: str) -> str:
+        done = subprocess.run(
+            ["tmux", "-u", "-f", "/dev/null", "-S", self._folder / "socket", *arguments],
+            env=self._fleet.environment(),
+            cwd=self._fleet.folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            start_new_session=True,
+        )
+        if done.returncode:
+            raise RelaydError(f"tmux {arguments[0]} failed.", done.stderr)
+        return done.stdout.strip()
+
+    def open(self, machine: Machine, *arguments: str, under: tuple[str, ...] = ()) -> str:
+        """Start relayd in a new pane, and return the pane's id."""
+        command = ("env", f"RELAYD_HOME={machine.home.path}", *under, *own_command(*arguments))
+        return self.tmux("new-session", "-d", "-PF", "#{pane_id}", *command)
+
+    def run(self, machine: Machine, *arguments: str) -> str:
+        """As `Machine.run`, but at a terminal."""
+        code, what = Path(tempfile.mkdtemp(dir=self._folder), "code"), f"`relayd {arguments[0]}`"
+        self.open(machine, *arguments, under=("sh", "-c", _RECORDED, str(code)))
+        self._fleet.wait(code.exists, what)
+        printed = code.with_suffix(".out").read_text(errors="replace")
+        if int(code.read_text()):
+            raise RelaydError(f"{what} on {machine.name} failed.", printed)
+        return printed
+
+    def close(self) -> None:
+        with suppress(RelaydError):  # there may be no server
+            server = require_process(int(self.tmux("display-message", "-p", "#{pid}"))).process
+            started = [server, *(each.process for each in descendants(server))]
+            for process in started:
+                with suppress(psutil.NoSuchProcess):
+                    psutil.Process(process.pid).kill()
+            wait_until(lambda: all(each.fate() == "dead" for each in started), 5)
+
+
+@contextmanager
+def own_terminal(fleet: TemporaryFleet) -> Iterator[Terminal]:
+    # Not under TMPDIR, which may be too long for a socket's path.
+    with tempfile.TemporaryDirectory(prefix="relayd-demo-", dir="/tmp") as folder:
+        terminal = Terminal(fleet, Path(folder))
+        try:
+            yield terminal
+        finally:
+            terminal.close()
