@@ -23,6 +23,7 @@ from relayd_sync.worker import Pulse
 logger = logging.getLogger("relayd")
 
 _HOOK_IS_BELIEVED_S = 600.0  # no hook fires when a person interrupts a turn
+_HOOK_LEADS_S = 1.5
 _ROUTE_RESTS_S = 180.0
 _GRACE_S = 8.0  # an agent's screen is blank or strange while it starts
 _SOON_S = 0.1
@@ -132,11 +133,19 @@ class Minder:
                 logger.exception("minding %s failed", self.binding.seat)
                 pause = 30.0
             rest = max(2.0, len(self._waker.minders) / _LOOKS_PER_S)
-            if pause == _HELD_S:  # a turn or a draft can last for hours
+            if self._expects_a_change():
+                pause = min(_SOON_S / 2, rest if pause is None else pause)
+            elif pause == _HELD_S:  # a turn or a draft can last for hours
                 pause = min(rest, pause + (time.monotonic() - self._stirred_at) / 60)
             await self.stirred.after(seen, rest if pause is None else pause)
             if self.stirred.count != seen:
                 self._stirred_at = time.monotonic()
+
+    def _expects_a_change(self) -> bool:
+        """A hook runs a moment before the agent's own record, or its screen, says the same."""
+        said, at = self._said
+        differs = self.health is not None and self.health.presence != said
+        return differs and time.monotonic() - at < _HOOK_LEADS_S
 
     async def _tend(self) -> float | None:
         """Return how soon to look again, if there is a reason to."""
