@@ -14,7 +14,8 @@ from relayd.upkeep.schedule import schedule_backups
 from relayd.wake.unprompted import seat_unprompted
 from relayd.wake.waker import Waker
 from relayd_api.listeners import serving_api
-from relayd_cli.resident import control
+from relayd_api.web.door import Door
+from relayd_cli.resident import control, web
 from relayd_cli.resident.hook_work import serve_hook, serve_noticed
 from relayd_cli.resident.mcp_session import serve_mcp
 from relayd_cli.resident.send import serve_send
@@ -26,6 +27,7 @@ _COMMANDS: dict[str, Handler] = {
     "hook": serve_hook,
     "noticed": serve_noticed,
     **control.HANDLERS,
+    **web.HANDLERS,
 }
 
 
@@ -43,6 +45,7 @@ async def _serve(home: Home, options: Options, detached: bool) -> None:
     ):
         runtime = daemon.runtime
         runtime.parts += [Waker(runtime), Control(runtime), Activity(runtime)]
+        runtime.parts.append(Door(runtime))
         runtime.tasks.start(keep_files(runtime.store))
         runtime.tasks.start(do_duties(runtime.store))
         runtime.tasks.start(seat_unprompted(runtime))

@@ -29,6 +29,7 @@ COMMANDS = {
     },
     "Machines and teams": {
         "status": ["status"],
+        "web": ["web"],
         "team": ["team"],
         "peer": ["peer"],
         "sync": ["sync"],

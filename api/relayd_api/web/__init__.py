@@ -1,0 +1,1 @@
+"""The pages. Only `door` and `logins` are imported before a browser connects."""

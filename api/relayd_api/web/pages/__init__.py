@@ -1,0 +1,10 @@
+"""The page table. A family of pages is a module with `PAGES`, listed here in the header's order."""
+
+from relayd_api.web.pages import approvals, fleet, session
+from relayd_api.web.table import Action, Page
+
+PAGES: list[Page | Action] = [
+    *fleet.PAGES,
+    *approvals.PAGES,
+    *session.PAGES,
+]
