@@ -135,8 +135,12 @@ class Node(Log):
 
     def settle(self, team: bytes) -> None:
         from relayd.mail.receipts import confirm_arrivals
+        from relayd.tasks.events import confirm_claims
+        from relayd.teams.standing import standings
 
-        confirm_arrivals(self, team)
+        if (standing := standings(self, team).get(self.me)) and standing.is_member:
+            confirm_arrivals(self, team)
+            confirm_claims(self, team)
 
     def may_write(self, team: bytes, author: bytes) -> bool:
         from relayd.teams.standing import standings

@@ -43,6 +43,7 @@ FEATURES = {
     "seat": "relayd.seats.events",
     "mail": "relayd.mail.events",
     "room": "relayd.rooms.events",
+    "task": "relayd.tasks.events",
 }
 
 

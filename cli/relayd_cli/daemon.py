@@ -47,7 +47,7 @@ async def _serve(home: Home, options: Options, detached: bool) -> None:
         runtime.parts += [Waker(runtime), Control(runtime), Activity(runtime)]
         runtime.parts.append(Door(runtime))
         runtime.tasks.start(keep_files(runtime.store))
-        runtime.tasks.start(do_duties(runtime.store))
+        runtime.tasks.start(do_duties(runtime))
         runtime.tasks.start(seat_unprompted(runtime))
         schedule_backups(daemon)
         await daemon.serve(detached=detached)

@@ -10,7 +10,6 @@ from relayd.mail.messages import locate
 from relayd.node import Node
 from relayd.seats.directory import Seat, Seats
 from relayd.teams.directory import team_by_id
-from relayd.teams.standing import standings
 from relayd.times import rfc3339
 
 _IDS_PER_EVENT = 5000
@@ -56,15 +55,13 @@ def mark(seats: Seats, seat: Seat, state: State, ids: Iterable[bytes]) -> None:
 
 def confirm_arrivals(node: Node, team: bytes) -> None:
     """Say, in one event, that mail for this node's seats is on its disk."""
-    standing = standings(node, team).get(node.me)
-    if standing and standing.is_member:
-        arrived = node.db.column(
-            "SELECT DISTINCT id FROM deliveries INDEXED BY deliveries_in_transit"
-            " JOIN events USING (pos) WHERE node = ? AND team = ? AND state = 0",
-            node.me,
-            team,
-        )
-        _record(node, team, State.replicated, arrived)
+    arrived = node.db.column(
+        "SELECT DISTINCT id FROM deliveries INDEXED BY deliveries_in_transit"
+        " JOIN events USING (pos) WHERE node = ? AND team = ? AND state = 0",
+        node.me,
+        team,
+    )
+    _record(node, team, State.replicated, arrived)
 
 
 def _record(node: Node, team: bytes, state: State, ids: Sequence[bytes], **whose: Any) -> None:

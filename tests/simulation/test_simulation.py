@@ -17,7 +17,10 @@ def test_every_member_ends_with_the_same_mail_and_tables(first):
         except AssertionError as error:
             raise AssertionError(f"seed {seed}: {error}") from error
     hard_cases = ("forks", "restore", "clone", "jumble", "takeovers", "messages after removal")
-    assert all(met[case] for case in (*hard_cases, "crashes inside a transaction")), met
+    assert all(
+        met[case]
+        for case in (*hard_cases, "crashes inside a transaction", "lost claims", "lost edits")
+    ), met
 
 
 def clocks_blind_to_forks(patch):

@@ -2,9 +2,13 @@
 
 from relayd.mail import inbox, receipts, sending
 from relayd.mail.events import State
+from relayd.rooms import talking
+from relayd.rooms.directory import open_room
 from relayd.seats import manage
 from relayd.seats.caller import Actor
 from relayd.seats.directory import Seats
+from relayd.tasks import claims, editing
+from relayd.tasks.model import Handover
 from relayd.teams import membership
 from relayd.teams.directory import team_by_id
 
@@ -83,7 +87,46 @@ def write_unknown_or_bad(world, machine):
             machine.node.append(world.team, kind, world.random.randbytes(5))
 
 
+def work_on_tasks(world, machine):
+    if not (actor := _actor(world, machine)):
+        return
+    pick = world.random
+    known = [each.hex() for each in machine.node.db.column("SELECT id FROM tasks")]
+    if len(known) < 2 or pick.random() < 0.1:
+        after = pick.sample(known, min(len(known), pick.random() < 0.3))
+        editing.add(actor, editing.Edit(title="a task", after=after))
+        return
+    task, other = pick.sample(known, 2)
+    handover = Handover(state="half done", next_action="the rest")
+    moves = ["done", "release", "block", "unblock", "cancel", "reopen", "shelve", "ready"]
+    pick.choice(
+        [
+            lambda: claims.claim_next(actor),
+            lambda: claims.claim(actor, task),
+            lambda: claims.move(actor, task, pick.choice(moves)),
+            lambda: claims.hand_over(actor, task, handover),
+            lambda: editing.change(actor, task, editing.Edit(title=f"{pick.random()}")),
+            lambda: editing.change(actor, task, editing.Edit(after=[other])),
+            lambda: editing.change(actor, task, editing.Edit(not_after=[other])),
+            lambda: editing.note(actor, task, "progress"),
+        ]
+    )()
+
+
+def talk_in_room(world, machine):
+    if actor := _actor(world, machine):
+        pick, room = world.random, open_room(actor.team, "plans")
+        if pick.random() < 0.5:
+            talking.post(actor, room, f"what do you say, @{pick.choice(NAMES)}?")
+        elif pick.random() < 0.7:
+            talking.join(actor, room, pick.choice(["all", "mentions"]))
+        else:
+            talking.leave(actor, room)
+
+
 WEIGHTS = {
+    work_on_tasks: 45,
+    talk_in_room: 8,
     send: 40,
     read: 16,
     add_seat: 10,

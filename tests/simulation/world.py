@@ -8,6 +8,11 @@ from unittest import mock
 
 from relayd import derive
 from relayd.mail.messages import history
+from relayd.seats.directory import Seats
+from relayd.tasks.events import edges_of
+from relayd.tasks.folding import closes_cycle
+from relayd.tasks.model import HELD
+from relayd.tasks.views import list_tasks
 from relayd.teams import membership
 from relayd.teams.directory import team_by_id
 from relayd_auth.errors import BadInput, NotFound, Refused
@@ -228,6 +233,7 @@ class World:
         shown = views[0]["history"]
         assert len(shown) == len(dict(shown)), "mail was doubled"
         assert expected.items() <= dict(shown).items() <= self.accepted.items(), "mail is missing"
+        check_tasks(members[0].node, self.team)
         witness = self.random.choice(members)
         derive.rebuild(witness.node)
         assert view_of(witness, self.team) == views[0], "a rebuild differs"
@@ -263,9 +269,21 @@ class World:
             "forks": "SELECT count(*) FROM branches WHERE parent IS NOT NULL",
             "removals": "SELECT count(*) FROM events WHERE kind = 'team.remove'",
             "messages after removal": "SELECT count(*) FROM messages WHERE after_removal",
+            "lost claims": "SELECT count(*) FROM task_losses WHERE what = 'claim'",
+            "lost edits": "SELECT count(*) FROM task_losses WHERE what GLOB 'edit*'",
+            "broken cycles": "SELECT count(*) FROM task_edges WHERE NOT counts",
             "takeovers": "SELECT count(*) FROM mailboxes WHERE moved_to IS NOT NULL",
         }.items():
             self.met[what] += node.db.value(query)
+
+
+def check_tasks(node, team):
+    edges = edges_of(node, team)
+    for task, afters in edges.items():
+        assert not any(closes_cycle(edges, task, after) for after in afters), "a cycle stands"
+    seats = Seats(team_by_id(node, team))
+    for task in list_tasks(seats, HELD):
+        assert task.owner or task.waiting_on, "a task is held by nobody"
 
 
 def view_of(machine, team):

@@ -1,0 +1,1 @@
+"""Tasks and handovers. They belong to the team, and replicate like mail."""
