@@ -1,5 +1,6 @@
 """The audit log: each request, decision and outcome on this machine. Screens never enter it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal, get_args
@@ -11,7 +12,6 @@ from relayd.names import fold
 from relayd.node import Node
 from relayd.times import rfc3339
 from relayd_auth import chain
-from relayd_auth.files import write_atomically
 
 TABLES = """
 CREATE TABLE audit (
@@ -72,8 +72,12 @@ def record(node: Node, entry: Entry) -> chain.Head:
 
 
 def keep_head(home: Home, head: chain.Head) -> None:
-    with suppress(OSError):
-        write_atomically(home.audit_head, msgspec.json.encode(head), durable=False)
+    # In place, since some file systems flush on a rename. It is one small write, and only grows.
+    with (
+        suppress(OSError),
+        open(os.open(home.audit_head, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file,
+    ):
+        file.write(msgspec.json.encode(head))
 
 
 def _kept_head(home: Home) -> chain.Head:

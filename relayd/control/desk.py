@@ -74,6 +74,12 @@ class Desk:
         check = partial(judging.judge_again, case=case, approved=decision.effect == "ask")
         verdict: Verdict = "approved" if decision.effect == "ask" else "allowed"
         trail.note(decision=verdict, reason=decision.reason)
+        try:
+            if verdict == "approved":  # much may have changed while it waited
+                await store.read(check)
+        except RelaydError as error:
+            await trail.finish(error)
+            raise
         return await self._run(case, trail, check, deadline)
 
     async def _too_many(self, trail: Trail, sender: Sender) -> NoReturn:
@@ -113,11 +119,6 @@ class Desk:
             raise Refused(cause, "Write to them instead.")
 
     async def _run(self, case: Case, trail: Trail, check: judging.Check, deadline: float) -> Result:
-        try:
-            await self.runtime.store.read(check)
-        except RelaydError as error:
-            await trail.finish(error)
-            raise
         await trail.before_acting(outcome="started")
         try:
             result = await self._act(case, trail, check, deadline)
