@@ -333,6 +333,42 @@ paths:
           $ref: '#/components/responses/Problem'
         5XX:
           $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/messages/{id}/retract:
+    post:
+      operationId: retract
+      summary: Take one's own message out of every inbox
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Retract'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Retraction'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/messages/{id}:
     get:
       operationId: get_message
@@ -1348,6 +1384,16 @@ components:
           - type: string
           - type: 'null'
           default: null
+        replaces:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        expires:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         from:
           anyOf:
           - type: string
@@ -1428,10 +1474,44 @@ components:
           - type: string
           - type: 'null'
           default: null
+        replaces:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        expires:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       required:
       - to
       - body
       additionalProperties: false
+    Retract:
+      title: Retract
+      type: object
+      properties:
+        from:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required: []
+      additionalProperties: false
+    Retraction:
+      title: Retraction
+      type: object
+      properties:
+        id:
+          type: string
+        already_read_by:
+          type: array
+          items:
+            type: string
+      required:
+      - id
+      - already_read_by
     Message:
       title: Message
       type: object
@@ -1473,6 +1553,29 @@ components:
           - type: string
           - type: 'null'
           default: null
+        replaces:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        replaced_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        expires_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        stale:
+          anyOf:
+          - enum:
+            - expired
+            - replaced
+            - retracted
+          - type: 'null'
+          default: null
         body:
           type: string
       required:
@@ -1501,6 +1604,14 @@ components:
           type: string
         at:
           type: string
+        stale:
+          anyOf:
+          - enum:
+            - expired
+            - replaced
+            - retracted
+          - type: 'null'
+          default: null
       required:
       - seat
       - node
@@ -1545,6 +1656,29 @@ components:
         room:
           anyOf:
           - type: string
+          - type: 'null'
+          default: null
+        replaces:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        replaced_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        expires_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        stale:
+          anyOf:
+          - enum:
+            - expired
+            - replaced
+            - retracted
           - type: 'null'
           default: null
         noticed:

@@ -17,6 +17,7 @@ from relayd.mail.inbox import Counts, Listed
 from relayd.mail.messages import Message
 from relayd.mail.receipts import Delivery
 from relayd.mail.sending import Accepted, Draft
+from relayd.mail.stale import Retraction
 from relayd.status.model import SeatStatus, Status, Synced, TeamStatus
 from relayd_auth.errors import BadInput, RelaydError, TimedOut, Unreachable, error_for_status
 from relayd_auth.keys import SigningKey
@@ -130,13 +131,17 @@ class TeamClient:
         return self._call(SeatStatus, "PATCH", path, add=add, remove=remove)
 
     def send(self, to: str | list[str], body: str, **more: str | None) -> Accepted:
-        """`more` is any of subject, summary, reply_to and key."""
+        """`more` is any of subject, summary, reply_to, key, replaces and expires."""
         more["from"] = self._seat
         return self._call(Accepted, "POST", "/messages", to=to, body=body, **more)
 
     def send_batch(self, drafts: Sequence[Draft]) -> list[Accepted]:
         batch = {"from": self._seat, "messages": drafts}
         return self._call(list[Accepted], "POST", "/batches", **batch)
+
+    def retract(self, message_id: str) -> Retraction:
+        path = f"/messages/{_segment(message_id)}/retract"
+        return self._call(Retraction, "POST", path, **{"from": self._seat})
 
     def history(self, limit: int | None = None) -> list[Message]:
         return self._call(list[Message], "GET", "/messages", limit=limit)

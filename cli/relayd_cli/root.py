@@ -10,7 +10,7 @@ import relayd
 # Heading in --help, then module, then the commands that it defines.
 COMMANDS = {
     "Mail": {
-        "send": ["send"],
+        "send": ["send", "retract"],
         "inbox": ["inbox", "read", "ack", "wait"],
         "history": ["watch", "history", "thread", "receipts"],
         "mcp": ["mcp"],

@@ -19,7 +19,7 @@ from relayd.seats.events import PERSON_MARK, require_seat_name
 from relayd.teams.standing import is_past_removal
 from relayd.text import require_text
 from relayd_auth.errors import BadInput
-from relayd_sync.events import Hash, Key
+from relayd_sync.events import Hash, Key, WallMs
 from relayd_sync.log import Entry
 
 if TYPE_CHECKING:
@@ -34,13 +34,17 @@ class State(IntEnum):
     acked = 4
 
 
+# Of deliveries, given the time now. No table records an expiry, since each node has its own clock.
+UNREAD = "state < 3 AND NOT withdrawn AND coalesce(expires_ms > ?, 1)"
+
 # Bodies are not copied out of the log. The counts keep status as quick at any size.
 _SCHEMA = """
 CREATE TABLE messages (
     pos INTEGER PRIMARY KEY, team BLOB NOT NULL, hlc INTEGER NOT NULL,
     sender TEXT NOT NULL, node BLOB NOT NULL, send_key TEXT,
     thread_pos INTEGER,  -- the first message of the thread, in a reply
-    after_removal INTEGER NOT NULL, room_pos INTEGER
+    after_removal INTEGER NOT NULL, room_pos INTEGER,
+    retracted INTEGER NOT NULL DEFAULT 0, replaced_by BLOB
 );
 CREATE INDEX messages_in_order ON messages (team, hlc) WHERE room_pos IS NULL;
 CREATE INDEX posts_in_order ON messages (room_pos, hlc) WHERE room_pos IS NOT NULL;
@@ -50,9 +54,13 @@ CREATE INDEX messages_by_key ON messages (send_key, sender) WHERE send_key IS NO
 CREATE TABLE deliveries (
     pos INTEGER NOT NULL, seat TEXT NOT NULL, node BLOB NOT NULL,
     team BLOB NOT NULL, hlc INTEGER NOT NULL, state INTEGER NOT NULL, at_ms INTEGER NOT NULL,
+    expires_ms INTEGER, withdrawn INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (pos, seat, node)
 ) WITHOUT ROWID;
-CREATE INDEX deliveries_unread ON deliveries (team, seat, node, hlc) WHERE state < 3;
+CREATE INDEX deliveries_unread ON deliveries (team, seat, node, hlc)
+    WHERE state < 3 AND NOT withdrawn;
+CREATE INDEX deliveries_expiring ON deliveries (team, seat, node, expires_ms, state)
+    WHERE state < 3 AND NOT withdrawn AND expires_ms IS NOT NULL;
 CREATE INDEX deliveries_in_transit ON deliveries (node, team) WHERE state = 0;
 CREATE TABLE mail_counts (
     team BLOB NOT NULL, seat TEXT NOT NULL, node BLOB NOT NULL,
@@ -64,10 +72,12 @@ CREATE TRIGGER count_delivery AFTER INSERT ON deliveries BEGIN
     ON CONFLICT DO UPDATE SET
         unread = unread + 1, unnoticed = unnoticed + 1, in_transit = in_transit + (new.state = 0);
 END;
-CREATE TRIGGER count_receipt AFTER UPDATE OF state ON deliveries BEGIN
+CREATE TRIGGER count_receipt AFTER UPDATE OF state, withdrawn ON deliveries BEGIN
     UPDATE mail_counts SET
-        unread = unread + (new.state < 3) - (old.state < 3),
-        unnoticed = unnoticed + (new.state < 2) - (old.state < 2),
+        unread = unread + (new.state < 3 AND NOT new.withdrawn)
+            - (old.state < 3 AND NOT old.withdrawn),
+        unnoticed = unnoticed + (new.state < 2 AND NOT new.withdrawn)
+            - (old.state < 2 AND NOT old.withdrawn),
         in_transit = in_transit + (new.state = 0) - (old.state = 0)
     WHERE team = new.team AND seat = new.seat AND node = new.node;
 END;
@@ -88,9 +98,11 @@ class Sent(Payload):
     reply_to: Hash | None = None
     key: Annotated[str, msgspec.Meta(max_length=MAX_SEND_KEY)] | None = None
     room: Hash | None = None  # in a room, `to` is only those whom it wakes
+    replaces: Hash | None = None
+    expires_ms: WallMs | None = None
 
     def cites(self) -> tuple[bytes, ...]:
-        return tuple(filter(None, (self.reply_to, self.room)))
+        return tuple(filter(None, (self.reply_to, self.room, self.replaces)))
 
     def check(self) -> None:
         if not self.to and not self.room:
@@ -110,16 +122,41 @@ class Sent(Payload):
         )
         room = self.room and node.db.value("SELECT pos FROM events WHERE id = ?", self.room)
         node.db.run(
-            "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)",
             *(entry.pos, entry.team, event.hlc, self.sender, author, self.key),
             *(thread, is_past_removal(node, entry), room),
         )
         for name, key in set(self.to):
             state = State.replicated if key == author else State.stored
             node.db.run(
-                "INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)",
                 *(entry.pos, name, key, entry.team, event.hlc, state, event.wall_ms),
+                self.expires_ms,
             )
+        if self.replaces and not is_past_removal(node, entry):
+            change = "replaced_by = min(coalesce(replaced_by, ?3), ?3)"
+            _withdraw(node, self.replaces, author, change, entry.id)
+
+
+class Retracted(Payload):
+    kind: ClassVar[str] = "mail.retract"
+    message: Hash
+
+    def cites(self) -> tuple[bytes, ...]:
+        return (self.message,)
+
+    def apply(self, node: "Node", entry: Entry) -> None:
+        _withdraw(node, self.message, entry.event.author, "retracted = ?3", True)
+
+
+def _withdraw(node: "Node", message: bytes, author: bytes, change: str, value: object) -> None:
+    """Only the node that signed a message can take it back."""
+    pos = node.db.value(
+        f"UPDATE messages SET {change} WHERE pos = (SELECT pos FROM events WHERE id = ?1)"
+        " AND node = ?2 RETURNING pos",
+        *(message, author, value),
+    )
+    node.db.run("UPDATE deliveries SET withdrawn = 1 WHERE pos = ?", pos)
 
 
 class Receipt(Payload):
@@ -149,4 +186,4 @@ class Receipt(Payload):
         )
 
 
-FEATURE = Feature((Sent, Receipt), ("messages", "deliveries", "mail_counts"), _SCHEMA)
+FEATURE = Feature((Sent, Retracted, Receipt), ("messages", "deliveries", "mail_counts"), _SCHEMA)

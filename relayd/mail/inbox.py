@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from relayd.mail.events import State
+from relayd.mail.events import UNREAD, State
 from relayd.mail.messages import Header, Message, load, locate_in
 from relayd.mail.receipts import mark
 from relayd.seats.caller import Actor
@@ -29,14 +29,20 @@ class Listed(Header, kw_only=True):
 
 
 def counts(seats: Seats, seat: Seat) -> Counts:
-    total = Counts()
+    total, db, now_ms = Counts(), seats.team.node.db, seats.team.node.now_ms()
     for node in seats.feeding(seat):
-        unread, unnoticed = seats.team.node.db.row(
+        unread, unnoticed = db.row(
             "SELECT unread, unnoticed FROM mail_counts WHERE team = ? AND seat = ? AND node = ?",
             *(seats.team.id, seat.name, node),
         ) or (0, 0)
-        total.unread += unread
-        total.unnoticed += unnoticed
+        expired, expired_unnoticed = db.row(
+            "SELECT count(*), total(state < 2) FROM deliveries INDEXED BY deliveries_expiring"
+            " WHERE team = ? AND seat = ? AND node = ? AND state < 3 AND NOT withdrawn"
+            " AND expires_ms <= ?",
+            *(seats.team.id, seat.name, node, now_ms),
+        )
+        total.unread += unread - expired
+        total.unnoticed += unnoticed - int(expired_unnoticed)
     return total
 
 
@@ -48,8 +54,8 @@ def unread(seats: Seats, seat: Seat, limit: int = 0, *, waking: bool = False) ->
         for row in seats.team.node.db.rows(
             "SELECT d.hlc, id, pos, state FROM deliveries d CROSS JOIN messages USING (pos)"
             " CROSS JOIN events USING (pos) WHERE d.team = ? AND seat = ? AND d.node = ?"
-            " AND state < 3 AND NOT (? AND after_removal) ORDER BY d.hlc, id LIMIT ?",
-            *(seats.team.id, seat.name, node, waking, limit or -1),
+            f" AND {UNREAD} AND NOT (? AND after_removal) ORDER BY d.hlc, id LIMIT ?",
+            *(seats.team.id, seat.name, node, seats.team.node.now_ms(), waking, limit or -1),
         )
     }
     return sorted(found.values())[: limit or None]

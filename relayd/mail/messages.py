@@ -1,6 +1,8 @@
 """Messages as they are shown, and finding them. Nothing here marks anything read."""
 
+import math
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 import msgspec
 
@@ -14,6 +16,7 @@ from relayd.times import rfc3339
 from relayd_auth.errors import BadInput, NotFound
 from relayd_sync import events
 
+Stale = Literal["retracted", "replaced", "expired"]
 _decoder = msgspec.msgpack.Decoder(Sent)
 
 
@@ -31,6 +34,10 @@ class Header(msgspec.Struct, kw_only=True):
     reply_to: str | None
     after_removal: bool
     room: str | None = None  # the id of the room that it was posted in
+    replaces: str | None = None
+    replaced_by: str | None = None
+    expires_at: str | None = None
+    stale: Stale | None = None  # such a message is in history, and in no inbox
 
 
 class Message(Header, kw_only=True):
@@ -72,11 +79,16 @@ def _locate(node: Node, team: bytes | None, prefix: str, searched: str) -> Locat
 
 def load(seats: Seats, pos: int) -> Message:
     team = seats.team
-    event_id, raw, after_removal = team.node.db.row(
-        "SELECT id, raw, after_removal FROM messages JOIN events USING (pos) WHERE pos = ?", pos
+    event_id, raw, after_removal, retracted, replaced_by = team.node.db.row(
+        "SELECT id, raw, after_removal, retracted, replaced_by"
+        " FROM messages JOIN events USING (pos) WHERE pos = ?",
+        pos,
     )
     event = events.decode(raw)
     sent = _decoder.decode(event.payload)
+    expired: Stale | None = (
+        "expired" if (sent.expires_ms or math.inf) <= team.node.now_ms() else None
+    )
     return Message(
         id=event_id.hex(),
         team=team.name,
@@ -91,6 +103,10 @@ def load(seats: Seats, pos: int) -> Message:
         reply_to=sent.reply_to.hex() if sent.reply_to else None,
         after_removal=bool(after_removal),
         room=sent.room.hex() if sent.room else None,
+        replaces=sent.replaces.hex() if sent.replaces else None,
+        replaced_by=replaced_by and replaced_by.hex(),
+        expires_at=rfc3339(sent.expires_ms) if sent.expires_ms else None,
+        stale="retracted" if retracted else "replaced" if replaced_by else expired,
         body=sent.body,
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from relayd.mail.events import Receipt, State
-from relayd.mail.messages import locate
+from relayd.mail.messages import Stale, load, locate
 from relayd.node import Node
 from relayd.seats.directory import Seat, Seats
 from relayd.teams.directory import team_by_id
@@ -20,18 +20,21 @@ class Delivery(msgspec.Struct):
     node: str
     state: str
     at: str
+    stale: Stale | None = None  # why it will not be handed over, if it has not been
 
 
 def receipts(node: Node, prefix: str) -> list[Delivery]:
     found = locate(node, prefix)
     seats = Seats(team_by_id(node, found.team))
     query = "SELECT seat, node, state, at_ms FROM deliveries WHERE pos = ?"
+    stale = load(seats, found.pos).stale
     return [
         Delivery(
             seats.address(name, key),
             seats.team.node_name(seats.current_node(name, key)),
             State(state).name,
             rfc3339(at_ms),
+            stale if state < State.read else None,
         )
         for name, key, state, at_ms in node.db.rows(query, found.pos)
     ]

@@ -18,7 +18,7 @@ def headline(header: Header) -> str:
     return (
         f"{header.id[:SHORT_ID]}  {header.sent_at[:19]}Z  {sender_of(header)} -> "
         f"{f'room {header.room[:SHORT_ID]}' if header.room else ', '.join(header.to)}: "
-        f"{one_line(header.subject)}"
+        f"{f'[{header.stale}] ' if header.stale else ''}{one_line(header.subject)}"
     )
 
 
@@ -47,6 +47,17 @@ def _framed(message: Message, origin: list[str], body: list[str]) -> str:
     if message.room:
         room = message.room[:SHORT_ID]
         lines.append(f"Room: {room} (answer there with `room post`; `room read` has the rest)")
+    if message.stale:
+        by = (
+            f" by {message.replaced_by[:SHORT_ID]}"
+            if message.stale == "replaced" and message.replaced_by
+            else ""
+        )
+        lines.append(f"Stale: {message.stale}{by}; do not act on it")
+    elif message.expires_at:
+        lines.append(f"Expires: {message.expires_at}")
+    if message.replaces:
+        lines.append(f"Replaces: {message.replaces[:SHORT_ID]}")
     if message.summary:
         lines.append(f"Summary: {one_line(message.summary)}")
     if message.reply_to:

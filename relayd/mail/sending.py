@@ -1,11 +1,12 @@
 """Sending. A send succeeds once it is on this node's disk."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from relayd.mail import events as mail
-from relayd.mail import limits
+from relayd.mail import limits, stale
 from relayd.mail.messages import load, locate_in
 from relayd.names import suggest
 from relayd.seats.caller import Actor
@@ -13,7 +14,9 @@ from relayd.seats.directory import Seat
 from relayd.seats.manage import EVERYONE, parse_tag
 from relayd.status.transit import transit_warnings
 from relayd.text import one_line, require_text
+from relayd.times import parse_duration
 from relayd_auth.errors import BadInput, NotFound, RelaydError, TooLarge
+from relayd_sync.events import LAST_WALL_MS
 
 
 class Draft(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -23,6 +26,8 @@ class Draft(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     summary: str | None = None
     reply_to: str | None = None
     key: str | None = None
+    replaces: str | None = None  # an earlier message of the sender's, which is withdrawn
+    expires: str | None = None  # such as 10m; after that it is handed to nobody
 
 
 class Accepted(msgspec.Struct):
@@ -81,7 +86,8 @@ def _post(
     _check_limits(draft)
     if draft.key is not None and (earlier := _sent_with_key(actor, draft)):
         return earlier
-    recipients, tags = (to_wake, []) if room else _resolve(actor, draft.to)
+    recipients, tags = (list(to_wake), []) if room else _resolve(actor, draft.to)
+    replaced = None if draft.replaces is None else stale.own_message(actor, draft.replaces)
     sent = mail.Sent(
         sender=actor.seat.name,
         to=tuple((seat.name, seat.node) for seat in recipients),
@@ -92,11 +98,21 @@ def _post(
         reply_to=None if draft.reply_to is None else locate_in(actor.team, draft.reply_to).id,
         key=draft.key,
         room=room,
+        replaces=replaced.id if replaced else None,
+        expires_ms=None if draft.expires is None else _expiry(actor, draft.expires),
     )
     entry = actor.node.record(actor.team.id, sent)
     addresses = [actor.seats.address(*recipient) for recipient in sent.to]
     nodes = {seat.node for seat in recipients} - {actor.node.me}
-    return Posted(Accepted(entry.id.hex(), addresses), nodes)
+    warnings = [] if room else stale.crossed(actor, recipients, sent.reply_to)
+    warnings += stale.left_out(actor, replaced, recipients) if replaced else []
+    return Posted(Accepted(entry.id.hex(), addresses, warnings=warnings), nodes)
+
+
+def _expiry(actor: Actor, lasts: str) -> int:
+    if (seconds := parse_duration(lasts)) <= 0:
+        raise BadInput("That message would expire as it is sent.", "Give a time such as 10m.")
+    return min(actor.node.now_ms() + math.ceil(seconds * 1000), LAST_WALL_MS)
 
 
 def _check_limits(draft: Draft) -> None:

@@ -1,6 +1,6 @@
 """What people and agents do, through the real operations. A refusal is a valid outcome."""
 
-from relayd.mail import inbox, receipts, sending
+from relayd.mail import inbox, receipts, sending, stale
 from relayd.mail.events import State
 from relayd.rooms import talking
 from relayd.rooms.directory import open_room
@@ -56,6 +56,17 @@ def send(world, machine):
             reply_to=pick.choice(known).hex() if known and pick.random() < 0.4 else None,
         )
         world.accepted[sending.send(actor, draft).id] = draft.body
+
+
+def take_back(world, machine):
+    known = machine.node.db.column("SELECT id FROM messages JOIN events USING (pos)")
+    if known and (actor := _actor(world, machine)):
+        old = world.random.choice(known).hex()
+        if world.random.random() < 0.5:
+            stale.retract(actor, old)
+        else:
+            draft = sending.Draft(to="@all", body=f"instead of {old}", replaces=old, expires="1d")
+            world.accepted[sending.send(actor, draft).id] = draft.body
 
 
 def read(world, machine):
@@ -128,6 +139,7 @@ WEIGHTS = {
     work_on_tasks: 45,
     talk_in_room: 8,
     send: 40,
+    take_back: 10,
     read: 16,
     add_seat: 10,
     change_seat: 4,

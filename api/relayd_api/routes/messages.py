@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from starlette.responses import Response
 
-from relayd.mail import messages, receipts, sending
+from relayd.mail import messages, receipts, sending, stale
 from relayd.mail.sending import Accepted, Draft
 from relayd.node import Node
 from relayd_api.calls import Call, answer, route
@@ -20,6 +20,10 @@ class NewMessage(Draft, kw_only=True):
 
 class Batch(msgspec.Struct, forbid_unknown_fields=True):
     messages: Annotated[list[Draft], msgspec.Meta(min_length=1, max_length=10_000)]
+    sender: str | None = msgspec.field(name="from", default=None)
+
+
+class Retract(msgspec.Struct, forbid_unknown_fields=True):
     sender: str | None = msgspec.field(name="from", default=None)
 
 
@@ -41,6 +45,11 @@ async def send_batch(call: Call) -> Response:
     batch = call.body(Batch)
     drafts = [(f"Message {n}: ", draft) for n, draft in enumerate(batch.messages, 1)]
     return answer(await _send(call, batch.sender, drafts), 201)
+
+
+async def retract(call: Call) -> Response:
+    sender, message = call.body(Retract).sender, call.path["id"]
+    return answer(await call.store.write(lambda n: stale.retract(call.actor(n, sender), message)))
 
 
 async def history(call: Call) -> Response:
@@ -86,6 +95,15 @@ ROUTES = [
         body=Batch,
         answer=list[Accepted],
         statuses=(201,),
+        keys=True,
+    ),
+    route(
+        "POST",
+        "/teams/{team}/messages/{id}/retract",
+        retract,
+        "Take one's own message out of every inbox",
+        body=Retract,
+        answer=stale.Retraction,
         keys=True,
     ),
     route(

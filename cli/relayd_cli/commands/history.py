@@ -82,4 +82,6 @@ def receipts_command(message: str, as_json: bool) -> None:
     if as_json:
         say_json(found)
     else:
-        table(["seat", "node", "state", "at"], [(r.seat, r.node, r.state, r.at) for r in found])
+        states = (f"{r.state}, then {r.stale}" if r.stale else r.state for r in found)
+        rows = [(r.seat, r.node, state, r.at) for r, state in zip(found, states, strict=True)]
+        table(["seat", "node", "state", "at"], rows)

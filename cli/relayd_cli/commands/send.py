@@ -2,7 +2,8 @@ from typing import Any
 
 import click
 
-from relayd.mail import sending
+from relayd.mail import sending, stale
+from relayd.names import SHORT_ID
 from relayd.text import counted
 from relayd_auth.errors import BadInput
 from relayd_cli.batches import read_batch
@@ -18,6 +19,8 @@ from relayd_cli.resident import quick
 @click.option("--summary", metavar="TEXT", help="A few lines for readers in a hurry.")
 @click.option("--reply-to", metavar="ID", help="The message that this answers.")
 @click.option("--key", metavar="KEY", help="The same key from the same seat sends only once.")
+@click.option("--replaces", metavar="ID", help="Your earlier message, which this withdraws.")
+@click.option("--expires", metavar="TIME", help="Such as 10m. After that it is handed to nobody.")
 @click.option("--file", type=click.Path(readable=False), help="Take the body from a file.")
 @click.option(
     "--batch",
@@ -45,3 +48,16 @@ def send_command(batch: str | None, **given: Any) -> None:
     result(as_json, accepted, f"Stored {counted(len(accepted), 'message')}.")
     for warning in dict.fromkeys(warning for each in accepted for warning in each.warnings):
         remark(warning)
+
+
+@click.command("retract")
+@click.argument("message", metavar="ID")
+@team_option
+@as_option
+@json_option
+def retract_command(message: str, team: str | None, seat: str | None, as_json: bool) -> None:
+    """Take your message out of every inbox. History keeps it, marked."""
+    done = stale.retract(open_actor(team, seat), message)
+    result(as_json, done, f"Retracted {done.id[:SHORT_ID]}.")
+    if done.already_read_by:
+        remark(f"{', '.join(done.already_read_by)} had read it already; write to them.")

@@ -20,6 +20,8 @@ OPTIONS = {
     "--summary": "summary",
     "--reply-to": "reply_to",
     "--key": "key",
+    "--replaces": "replaces",
+    "--expires": "expires",
     "--file": "file",
     "--team": "team",
     "--as": "seat",

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from relayd.mail import sending
+from relayd.mail import sending, stale
 from relayd.names import SHORT_ID
 from relayd_api.mcp.calls import Answer, Arguments, Call, Tool
 from relayd_api.mcp.tools.reading import DEFAULT_WAIT_S, Seconds, await_reply
@@ -20,6 +20,12 @@ class Send(Arguments, kw_only=True):
     summary: Annotated[str | None, Meta(description="A few lines, for a long body.")] = None
     reply_to: Annotated[str | None, Meta(description="The id of the message this answers.")] = None
     key: Annotated[str | None, Meta(description="The same key sends only once.")] = None
+    replaces: Annotated[str | None, Meta(description="Your earlier message, to withdraw.")] = None
+    expires: Annotated[str | None, Meta(description="Such as 10m; then nobody gets it.")] = None
+
+
+class Retract(Arguments):
+    id: str
 
 
 class Ask(Send, kw_only=True):
@@ -49,6 +55,12 @@ async def ask(call: Call, asked: Ask) -> Answer:
     return reply._replace(text=f"{said}\n\n{reply.text}")
 
 
+async def retract(call: Call, asked: Retract) -> Answer:
+    done = await call.write(lambda actor: stale.retract(actor, asked.id))
+    late = f" Already read by: {', '.join(done.already_read_by)}." if done.already_read_by else ""
+    return Answer(f"Retracted {done.id[:SHORT_ID]}.{late}")
+
+
 TOOLS = [
     Tool(
         send,
@@ -57,4 +69,5 @@ TOOLS = [
         "When you answer a message, give its id as reply_to.",
     ),
     Tool(ask, Ask, "Send a question, then wait for the reply to it and return that."),
+    Tool(retract, Retract, "Take a message of yours out of every inbox that still has it unread."),
 ]
