@@ -8,6 +8,7 @@ import pytest
 
 from relayd.wake.transcripts import tail
 from tests.support.agents import HARNESSES
+from tests.support.fleet import RELAYD
 from tests.support.model import call
 from tests.support.processes import eventually
 
@@ -92,6 +93,19 @@ def test_no_hook_stays_waiting_where_claudes_inbox_works(desks):
     eventually(lambda: not waiting(), "the hooks to end")
 
 
+def test_codex_is_not_woken_before_its_tools_have_started(desks):
+    (desk,) = desks("laptop")
+    config = desk.machine.folder / ".codex/config.toml"
+    desk.write("slow", f'#!/bin/sh\nsleep 8\nexec {RELAYD} "$@"\n')
+    (slow := desk.machine.folder / "slow").chmod(0o700)
+    assert RELAYD in config.read_text()
+    config.write_text(config.read_text().replace(RELAYD, str(slow)))
+    desk.start("codex")
+    desk.await_seat("codex", route="codex-app-server")
+    wake(desk, "codex")
+    assert "inbox" in desk.model.requests[0].tools
+
+
 def test_codex_without_its_daemon_is_woken_through_its_queue(desks):
     (desk,) = desks("laptop")
     desk.start("codex", "--no-daemon").converse("hello")
@@ -145,7 +159,7 @@ def test_two_codex_sessions_on_one_daemon_have_their_own_seats_and_panes(desks):
 
 def test_a_command_in_codexs_sandbox_fails_loudly_and_names_the_tool(desks):
     (desk,) = desks("laptop")
-    desk.model.on("use the shell", call("shell", command="relayd send script hello"))
+    desk.model.on("use the shell", call("shell", command=f"{RELAYD} send script hello"))
     desk.start("codex").prompt("use the shell")
     (result,) = eventually(lambda: desk.model.said("", "result"), "the command's output")
     assert "MCP tool `send`" in result and "exited with code 1" in result

@@ -10,7 +10,7 @@ from relayd.seats.processes import environment_of
 from relayd.seats.shared_host import codex_home, sessions_in
 from relayd.text import one_line
 from relayd.wake import transcripts
-from relayd.wake.app_server import AppServer, app_server
+from relayd.wake.app_server import AppServer, AppServerError, app_server
 from relayd.wake.route import Handed, Presence, Probe, Route
 
 _TURN_EVENTS = ("task_started", "task_complete", "turn_aborted")
@@ -37,6 +37,8 @@ class CodexAppServer(Route):
                 found = _examine(server, binding)
                 if found.hold or not found.usable:
                     return Handed("held", found.evidence)
+                if _tools_are_starting(server, binding):
+                    return Handed("held", "its relayd tools are still starting")
                 prompt = [{"type": "text", "text": text}]
                 server.ask("turn/start", threadId=binding.conversation, input=prompt)
         except OSError as error:
@@ -59,6 +61,18 @@ def _examine(server: AppServer, binding: Binding) -> Probe:
         presence = "waiting" if status.get("activeFlags") else "thinking"
     evidence = "its thread is loaded in Codex's daemon"
     return Probe(usable=True, hold=presence != "idle", presence=presence, evidence=evidence)
+
+
+def _tools_are_starting(server: AppServer, binding: Binding) -> bool:
+    """Codex would begin the turn without them, and its sandbox allows no other way to read."""
+    which = {"threadId": binding.conversation, "serverName": "relayd", "detail": "toolsAndAuthOnly"}
+    try:
+        listed = server.ask("mcpServerStatus/list", **which)["data"]
+    except TimeoutError:
+        return True
+    except AppServerError:  # they are not set up, so there is nothing to wait for
+        return False
+    return any(each.get("runtimeStatus") == "starting" for each in listed)
 
 
 class CodexQueue(Route):
