@@ -1576,6 +1576,11 @@ components:
             - retracted
           - type: 'null'
           default: null
+        imported:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         body:
           type: string
       required:
@@ -1679,6 +1684,11 @@ components:
             - expired
             - replaced
             - retracted
+          - type: 'null'
+          default: null
+        imported:
+          anyOf:
+          - type: string
           - type: 'null'
           default: null
         noticed:

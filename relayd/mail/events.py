@@ -1,6 +1,6 @@
-"""Mail events, and the tables of messages and deliveries that they make."""
+"""Mail events, and what each does to the tables."""
 
-from enum import IntEnum
+import hashlib
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
@@ -13,6 +13,7 @@ from relayd.mail.limits import (
     MAX_SUBJECT,
     MAX_SUMMARY,
 )
+from relayd.mail.tables import SCHEMA, State
 from relayd.names import require_canonical
 from relayd.payloads import Feature, Payload
 from relayd.seats.events import PERSON_MARK, require_seat_name
@@ -26,64 +27,23 @@ if TYPE_CHECKING:
     from relayd.node import Node
 
 
-class State(IntEnum):
-    stored = 0
-    replicated = 1
-    noticed = 2
-    read = 3
-    acked = 4
-
-
-# Of deliveries, given the time now. No table records an expiry, since each node has its own clock.
-UNREAD = "state < 3 AND NOT withdrawn AND coalesce(expires_ms > ?, 1)"
-
-# Bodies are not copied out of the log. The counts keep status as quick at any size.
-_SCHEMA = """
-CREATE TABLE messages (
-    pos INTEGER PRIMARY KEY, team BLOB NOT NULL, hlc INTEGER NOT NULL,
-    sender TEXT NOT NULL, node BLOB NOT NULL, send_key TEXT,
-    thread_pos INTEGER,  -- the first message of the thread, in a reply
-    after_removal INTEGER NOT NULL, room_pos INTEGER,
-    retracted INTEGER NOT NULL DEFAULT 0, replaced_by BLOB
-);
-CREATE INDEX messages_in_order ON messages (team, hlc) WHERE room_pos IS NULL;
-CREATE INDEX posts_in_order ON messages (room_pos, hlc) WHERE room_pos IS NOT NULL;
-CREATE INDEX posts_by_arrival ON messages (room_pos) WHERE room_pos IS NOT NULL;
-CREATE INDEX messages_by_thread ON messages (thread_pos) WHERE thread_pos IS NOT NULL;
-CREATE INDEX messages_by_key ON messages (send_key, sender) WHERE send_key IS NOT NULL;
-CREATE TABLE deliveries (
-    pos INTEGER NOT NULL, seat TEXT NOT NULL, node BLOB NOT NULL,
-    team BLOB NOT NULL, hlc INTEGER NOT NULL, state INTEGER NOT NULL, at_ms INTEGER NOT NULL,
-    expires_ms INTEGER, withdrawn INTEGER NOT NULL DEFAULT 0,
-    PRIMARY KEY (pos, seat, node)
-) WITHOUT ROWID;
-CREATE INDEX deliveries_unread ON deliveries (team, seat, node, hlc)
-    WHERE state < 3 AND NOT withdrawn;
-CREATE INDEX deliveries_expiring ON deliveries (team, seat, node, expires_ms, state)
-    WHERE state < 3 AND NOT withdrawn AND expires_ms IS NOT NULL;
-CREATE INDEX deliveries_in_transit ON deliveries (node, team) WHERE state = 0;
-CREATE TABLE mail_counts (
-    team BLOB NOT NULL, seat TEXT NOT NULL, node BLOB NOT NULL,
-    unread INTEGER NOT NULL, unnoticed INTEGER NOT NULL, in_transit INTEGER NOT NULL,
-    PRIMARY KEY (team, seat, node)
-) WITHOUT ROWID;
-CREATE TRIGGER count_delivery AFTER INSERT ON deliveries BEGIN
-    INSERT INTO mail_counts VALUES (new.team, new.seat, new.node, 1, 1, new.state = 0)
-    ON CONFLICT DO UPDATE SET
-        unread = unread + 1, unnoticed = unnoticed + 1, in_transit = in_transit + (new.state = 0);
-END;
-CREATE TRIGGER count_receipt AFTER UPDATE OF state, withdrawn ON deliveries BEGIN
-    UPDATE mail_counts SET
-        unread = unread + (new.state < 3 AND NOT new.withdrawn)
-            - (old.state < 3 AND NOT old.withdrawn),
-        unnoticed = unnoticed + (new.state < 2 AND NOT new.withdrawn)
-            - (old.state < 2 AND NOT old.withdrawn),
-        in_transit = in_transit + (new.state = 0) - (old.state = 0)
-    WHERE team = new.team AND seat = new.seat AND node = new.node;
-END;
-"""
-
 _require_seat_name = lru_cache(maxsize=4096)(require_seat_name)
+
+
+class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where an imported message comes from."""
+
+    tool: Annotated[str, msgspec.Meta(pattern=r"\A[a-z]{1,32}\Z")]
+    # What tells it from an equal message of the same moment. Every copy of the source agrees on it.
+    source_id: Annotated[str, msgspec.Meta(max_length=200)]
+    sent_ms: WallMs
+    read: tuple[str, ...] = ()  # recipients
+    acked: tuple[str, ...] = ()
+
+    def key(self, sender: str, body: str) -> bytes:
+        """It covers the content, so no import can hide a message that says something else."""
+        packed = msgspec.msgpack.encode((self.tool, self.source_id, self.sent_ms, sender, body))
+        return hashlib.sha256(packed).digest()[:16]
 
 
 class Sent(Payload):
@@ -100,12 +60,13 @@ class Sent(Payload):
     room: Hash | None = None  # in a room, `to` is only those whom it wakes
     replaces: Hash | None = None
     expires_ms: WallMs | None = None
+    imported: Origin | None = None
 
     def cites(self) -> tuple[bytes, ...]:
         return tuple(filter(None, (self.reply_to, self.room, self.replaces)))
 
     def check(self) -> None:
-        if not self.to and not self.room:
+        if not (self.to or self.room or self.imported):
             raise BadInput("The message has no recipient.")
         require_text(self.body, "body", size=MAX_BODY_BYTES)
         _require_seat_name(self.sender)
@@ -121,19 +82,25 @@ class Sent(Payload):
             self.reply_to,
         )
         room = self.room and node.db.value("SELECT pos FROM events WHERE id = ?", self.room)
+        origin, after_removal = self.imported, is_past_removal(node, entry)
+        hlc = origin.sent_ms * 1000 if origin else event.hlc
+        import_key = origin.key(self.sender, self.body) if origin else None
         node.db.run(
-            "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)",
-            *(entry.pos, entry.team, event.hlc, self.sender, author, self.key),
-            *(thread, is_past_removal(node, entry), room),
+            "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL, ?, 0)",
+            *(entry.pos, entry.team, hlc, self.sender, author, self.key),
+            *(thread, after_removal, room, import_key),
         )
         for name, key in set(self.to):
             state = State.replicated if key == author else State.stored
+            if origin and name in (*origin.read, *origin.acked):
+                state = State.acked if name in origin.acked else State.read
             node.db.run(
                 "INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)",
-                *(entry.pos, name, key, entry.team, event.hlc, state, event.wall_ms),
-                self.expires_ms,
+                *(entry.pos, name, key, entry.team, hlc, state, event.wall_ms, self.expires_ms),
             )
-        if self.replaces and not is_past_removal(node, entry):
+        if import_key:
+            _hide_copies(node, entry.team, import_key)
+        if self.replaces and not after_removal:
             change = "replaced_by = min(coalesce(replaced_by, ?3), ?3)"
             _withdraw(node, self.replaces, author, change, entry.id)
 
@@ -147,6 +114,17 @@ class Retracted(Payload):
 
     def apply(self, node: "Node", entry: Entry) -> None:
         _withdraw(node, self.message, entry.event.author, "retracted = ?3", True)
+
+
+def _hide_copies(node: "Node", team: bytes, import_key: bytes) -> None:
+    """Of imports that crossed, one node's are shown throughout, so its threads stay whole."""
+    for pos in node.db.column(
+        "SELECT pos FROM messages JOIN events USING (pos) WHERE import_key = ? AND team = ?"
+        " ORDER BY after_removal, node, id LIMIT -1 OFFSET 1",
+        *(import_key, team),
+    ):
+        node.db.run("UPDATE messages SET is_copy = 1 WHERE pos = ?", pos)
+        node.db.run("UPDATE deliveries SET withdrawn = 1 WHERE pos = ?", pos)
 
 
 def _withdraw(node: "Node", message: bytes, author: bytes, change: str, value: object) -> None:
@@ -186,4 +164,4 @@ class Receipt(Payload):
         )
 
 
-FEATURE = Feature((Sent, Retracted, Receipt), ("messages", "deliveries", "mail_counts"), _SCHEMA)
+FEATURE = Feature((Sent, Retracted, Receipt), ("messages", "deliveries", "mail_counts"), SCHEMA)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from relayd.mail.events import UNREAD, State
 from relayd.mail.messages import Header, Message, load, locate_in
 from relayd.mail.receipts import mark
+from relayd.mail.tables import UNREAD, State
 from relayd.seats.caller import Actor
 from relayd.seats.directory import Seat, Seats
 from relayd_auth.errors import NotFound
@@ -54,7 +54,8 @@ def unread(seats: Seats, seat: Seat, limit: int = 0, *, waking: bool = False) ->
         for row in seats.team.node.db.rows(
             "SELECT d.hlc, id, pos, state FROM deliveries d CROSS JOIN messages USING (pos)"
             " CROSS JOIN events USING (pos) WHERE d.team = ? AND seat = ? AND d.node = ?"
-            f" AND {UNREAD} AND NOT (? AND after_removal) ORDER BY d.hlc, id LIMIT ?",
+            f" AND {UNREAD} AND NOT (? AND (after_removal OR import_key IS NOT NULL))"
+            " ORDER BY d.hlc, id LIMIT ?",
             *(seats.team.id, seat.name, node, seats.team.node.now_ms(), waking, limit or -1),
         )
     }

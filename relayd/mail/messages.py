@@ -38,6 +38,7 @@ class Header(msgspec.Struct, kw_only=True):
     replaced_by: str | None = None
     expires_at: str | None = None
     stale: Stale | None = None  # such a message is in history, and in no inbox
+    imported: str | None = None  # the tool that it comes from
 
 
 class Message(Header, kw_only=True):
@@ -99,7 +100,7 @@ def load(seats: Seats, pos: int) -> Message:
         tags=list(sent.tags),
         subject=sent.subject,
         summary=sent.summary,
-        sent_at=rfc3339(event.wall_ms),
+        sent_at=rfc3339(sent.imported.sent_ms if sent.imported else event.wall_ms),
         reply_to=sent.reply_to.hex() if sent.reply_to else None,
         after_removal=bool(after_removal),
         room=sent.room.hex() if sent.room else None,
@@ -107,6 +108,7 @@ def load(seats: Seats, pos: int) -> Message:
         replaced_by=replaced_by and replaced_by.hex(),
         expires_at=rfc3339(sent.expires_ms) if sent.expires_ms else None,
         stale="retracted" if retracted else "replaced" if replaced_by else expired,
+        imported=sent.imported.tool if sent.imported else None,
         body=sent.body,
     )
 
@@ -126,7 +128,8 @@ def history(team: Team, limit: int) -> Iterator[Message]:
     """The last messages outside rooms, oldest first. A limit of 0 is all of them."""
     newest_first = team.node.db.column(
         "SELECT pos FROM messages CROSS JOIN events USING (pos)"
-        " WHERE team = ? AND room_pos IS NULL ORDER BY messages.hlc DESC, id DESC LIMIT ?",
+        " WHERE team = ? AND room_pos IS NULL AND NOT is_copy"
+        " ORDER BY messages.hlc DESC, id DESC LIMIT ?",
         team.id,
         limit or -1,
     )
@@ -137,12 +140,19 @@ def thread(node: Node, prefix: str) -> Iterator[Message]:
     """The whole conversation that a message is part of."""
     found = locate(node, prefix)
     first = node.db.value("SELECT coalesce(thread_pos, pos) FROM messages WHERE pos = ?", found.pos)
-    replies = node.db.column(
-        "SELECT pos FROM messages JOIN events USING (pos) WHERE thread_pos = ?"
-        " ORDER BY messages.hlc, id",
-        first,
+    # Two nodes may have imported the first message, and a reply may be to either.
+    copies = node.db.column(
+        "SELECT pos FROM messages WHERE team = ? AND import_key ="
+        " (SELECT import_key FROM messages WHERE pos = ?)",
+        *(found.team, first),
     )
-    return load_all(team_by_id(node, found.team), [first, *replies])
+    members = node.db.column(
+        "WITH firsts AS (SELECT value FROM json_each(?)) SELECT pos FROM messages JOIN events"
+        " USING (pos) WHERE (pos IN firsts OR thread_pos IN firsts) AND NOT is_copy"
+        " ORDER BY thread_pos IS NOT NULL, messages.hlc, id",
+        msgspec.json.encode(copies or [first]).decode(),
+    )
+    return load_all(team_by_id(node, found.team), members)
 
 
 def arrivals(
@@ -156,7 +166,7 @@ def arrivals(
     with node.db.snapshot():
         positions = node.db.column(
             f"SELECT pos FROM messages WHERE pos > ? AND {'room_pos' if room_pos else '+team'} = ?"
-            " ORDER BY pos LIMIT ?",
+            " AND NOT is_copy ORDER BY pos LIMIT ?",
             after,
             room_pos or team_id,
             page,

@@ -5,8 +5,9 @@ from typing import Any
 
 import msgspec
 
-from relayd.mail.events import Receipt, State
+from relayd.mail.events import Receipt
 from relayd.mail.messages import Stale, load, locate
+from relayd.mail.tables import State
 from relayd.node import Node
 from relayd.seats.directory import Seat, Seats
 from relayd.teams.directory import team_by_id

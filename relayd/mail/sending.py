@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from relayd.mail import events as mail
 from relayd.mail import limits, stale
+from relayd.mail.events import Sent
 from relayd.mail.messages import load, locate_in
+from relayd.mail.tables import State
 from relayd.names import suggest
 from relayd.seats.caller import Actor
 from relayd.seats.directory import Seat
@@ -88,7 +89,7 @@ def _post(
         return earlier
     recipients, tags = (list(to_wake), []) if room else _resolve(actor, draft.to)
     replaced = None if draft.replaces is None else stale.own_message(actor, draft.replaces)
-    sent = mail.Sent(
+    sent = Sent(
         sender=actor.seat.name,
         to=tuple((seat.name, seat.node) for seat in recipients),
         subject=one_line(draft.subject or "") or _first_line(draft.body),
@@ -141,7 +142,7 @@ def _sent_with_key(actor: Actor, draft: Draft) -> Posted | None:
         if node in actor.seats.feeding(seat):
             rows = db.rows("SELECT seat, node, state FROM deliveries WHERE pos = ?", pos)
             addresses = [actor.seats.address(name, key) for name, key, _ in rows]
-            waiting = {key for _, key, state in rows if state == mail.State.stored}
+            waiting = {key for _, key, state in rows if state == State.stored}
             earlier = Accepted(event_id.hex(), addresses, duplicate=True)
             if load(actor.seats, pos).body != draft.body:
                 earlier.warnings.append(

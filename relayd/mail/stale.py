@@ -2,8 +2,9 @@
 
 import msgspec
 
-from relayd.mail.events import UNREAD, Retracted, State
+from relayd.mail.events import Retracted
 from relayd.mail.messages import Located, locate_in
+from relayd.mail.tables import UNREAD, State
 from relayd.names import short_id
 from relayd.seats.caller import Actor
 from relayd.seats.directory import Seat

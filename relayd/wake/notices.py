@@ -7,8 +7,8 @@ import msgspec
 
 from relayd.daemon.record import running_daemon
 from relayd.mail import inbox, receipts
-from relayd.mail.events import State
 from relayd.mail.messages import Message, load
+from relayd.mail.tables import State
 from relayd.node import Node
 from relayd.seats import bindings
 from relayd.seats.bindings import Binding

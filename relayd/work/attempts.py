@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from relayd.mail.events import State
 from relayd.mail.messages import locate_in
 from relayd.mail.receipts import mark
+from relayd.mail.tables import State
 from relayd.names import short_id
 from relayd.node import Node
 from relayd.seats.directory import Seat, Seats

@@ -12,10 +12,10 @@ import msgspec
 from relayd.daemon.process import wait_until
 from relayd.environment import neutral_environment
 from relayd.mail import inbox
-from relayd.mail.events import State
 from relayd.mail.messages import Message, load
 from relayd.mail.notes import tell
 from relayd.mail.receipts import mark
+from relayd.mail.tables import State
 from relayd.names import short_id
 from relayd.seats import bindings
 from relayd.seats.claiming import Agent, claim

@@ -1,7 +1,8 @@
 """What people and agents do, through the real operations. A refusal is a valid outcome."""
 
 from relayd.mail import inbox, receipts, sending, stale
-from relayd.mail.events import State
+from relayd.mail.events import Origin, Sent
+from relayd.mail.tables import State
 from relayd.rooms import talking
 from relayd.rooms.directory import open_room
 from relayd.seats import manage
@@ -67,6 +68,15 @@ def take_back(world, machine):
         else:
             draft = sending.Draft(to="@all", body=f"instead of {old}", replaces=old, expires="1d")
             world.accepted[sending.send(actor, draft).id] = draft.body
+
+
+def import_old_mail(world, machine):
+    """Machines import copies of one short history, not knowing of each other."""
+    if actor := _actor(world, machine):
+        number, seat = world.random.randrange(3), actor.seat
+        origin = Origin("agmsg", str(number), 1000 * number, read=(seat.name,) * (number % 2))
+        sent = Sent("old", ((seat.name, seat.node),), "", f"old {number}", imported=origin)
+        machine.node.record(world.team, sent)
 
 
 def read(world, machine):
@@ -140,6 +150,7 @@ WEIGHTS = {
     talk_in_room: 8,
     send: 40,
     take_back: 10,
+    import_old_mail: 4,
     read: 16,
     add_seat: 10,
     change_seat: 4,

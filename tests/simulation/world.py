@@ -230,7 +230,9 @@ class World:
             assert view == views[0], (
                 f"nodes differ in {[k for k in view if view[k] != views[0][k]]}"
             )
-        shown = views[0]["history"]
+        imported = [body for _, body in views[0]["history"] if body.startswith("old ")]
+        assert len(imported) == len(set(imported)), "imported mail was doubled"
+        shown = [(each, body) for each, body in views[0]["history"] if body not in imported]
         assert len(shown) == len(dict(shown)), "mail was doubled"
         assert expected.items() <= dict(shown).items() <= self.accepted.items(), "mail is missing"
         check_tasks(members[0].node, self.team)
@@ -272,6 +274,7 @@ class World:
             "lost claims": "SELECT count(*) FROM task_losses WHERE what = 'claim'",
             "lost edits": "SELECT count(*) FROM task_losses WHERE what GLOB 'edit*'",
             "broken cycles": "SELECT count(*) FROM task_edges WHERE NOT counts",
+            "imports that crossed": "SELECT count(*) FROM messages WHERE is_copy",
             "takeovers": "SELECT count(*) FROM mailboxes WHERE moved_to IS NOT NULL",
         }.items():
             self.met[what] += node.db.value(query)
