@@ -15,6 +15,7 @@ COMMANDS = {
         "history": ["watch", "history", "thread", "receipts"],
         "mcp": ["mcp"],
         "seat": ["seat"],
+        "export": ["export"],
     },
     "Agents": {
         "setup": ["setup"],
