@@ -10,6 +10,7 @@ from relayd.daemon.supervisor import the_daemon
 from relayd.home import Home
 from relayd.rooms.activity import Activity
 from relayd.rooms.files import keep_files
+from relayd.rooms.idling import stop_unwatched
 from relayd.upkeep.schedule import schedule_backups
 from relayd.wake.unprompted import seat_unprompted
 from relayd.wake.waker import Waker
@@ -48,6 +49,7 @@ async def _serve(home: Home, options: Options, detached: bool) -> None:
         runtime.parts.append(Door(runtime))
         runtime.tasks.start(keep_files(runtime.store))
         runtime.tasks.start(do_duties(runtime))
+        runtime.tasks.start(stop_unwatched(runtime))
         runtime.tasks.start(seat_unprompted(runtime))
         schedule_backups(daemon)
         await daemon.serve(detached=detached)

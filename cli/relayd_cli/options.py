@@ -11,6 +11,7 @@ from relayd_cli.resident.client import describe_process
 
 if TYPE_CHECKING:
     from relayd.node import Node
+    from relayd.rooms.directory import Room
     from relayd.seats.caller import Actor, Caller
     from relayd.teams.directory import Team
 
@@ -40,6 +41,13 @@ def open_actor(team: str | None, seat: str | None) -> "Actor":
     from relayd.seats.caller import identify
 
     return identify(open_node(), this_caller(team, seat))
+
+
+def open_named_room(text: str, team: str | None) -> tuple["Node", "Room"]:
+    from relayd.rooms.directory import room_for
+
+    node = open_node()
+    return node, room_for(node, this_caller(team), text)
 
 
 def _completing(names: Callable[["Team"], list[str]]) -> Callable[..., list[str]]:

@@ -1,11 +1,12 @@
 """What can be asked for, and what comes of it. Each is typed data; none holds a command line."""
 
+import re
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
-from relayd.names import require_canonical
+from relayd.names import SHORT_ID, require_canonical
 from relayd.text import require_text
 from relayd_auth.errors import BadInput, TooLarge
 
@@ -14,6 +15,7 @@ MAX_POKE = 2000
 MAX_SCROLLBACK = 2000
 MAX_KEYS = 20
 MAX_TIMEOUT_S = 3600
+MAX_IDLE_STOP_S = 100 * 365 * 86400
 DEFAULT_TIMEOUT_S = 120.0
 
 
@@ -77,13 +79,27 @@ class Keys(Action, frozen=True, tag="keys"):
 class Spawn(Action, frozen=True, tag="spawn"):
     agent: str
     project: str | None = None  # the path or folder name of one of the team's projects there
+    room: str | None = None  # the full id, in hex, of a room for it to join
+    idle_stop: float | None = None  # seconds with no browser on that room, after which it stops
 
     def check(self) -> None:
         require_canonical(self.agent, "agent")
         require_text(self.project or "", "project", characters=1000)
+        if self.room is not None and not re.fullmatch("[0-9a-f]{64}", self.room):
+            raise BadInput("That is not a room's full id.", "`relayd room list --json` shows it.")
+        if self.idle_stop is not None and not (self.room and 0 < self.idle_stop <= MAX_IDLE_STOP_S):
+            raise BadInput(
+                "An idle stop needs a room, and a time above 0 and within 100 years.",
+                "Give both, or leave it out.",
+            )
 
     def in_words(self) -> str:
-        return self.agent + (f" in {self.project}" if self.project else "")
+        words = self.agent + (f" in {self.project}" if self.project else "")
+        if self.room:
+            words += f", into the room {self.room[:SHORT_ID]}"
+        if self.idle_stop:
+            words += f", until no browser has watched it for {self.idle_stop:g} s"
+        return words
 
 
 class Stop(Action, frozen=True, tag="stop"):

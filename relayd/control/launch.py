@@ -22,6 +22,8 @@ class Launch(msgspec.Struct):
     agent: str
     folder: bytes
     spawned_by: str
+    room: bytes | None
+    idle_stop: float | None
 
 
 def launch(packed: str) -> NoReturn:
@@ -34,4 +36,11 @@ def launch(packed: str) -> NoReturn:
     os.environ.update({name: os.path.expanduser(value) for name, value in definition.env.items()})
     os.environ["PWD"] = os.getcwd()
     add_seat(team, told.seat, definition.capabilities)
-    become(team, told.seat, [program, *definition.argv[1:]], spawned_by=told.spawned_by)
+    become(
+        team,
+        told.seat,
+        [program, *definition.argv[1:]],
+        spawned_by=told.spawned_by,
+        room=told.room,
+        idle_stop=told.idle_stop,
+    )

@@ -17,6 +17,7 @@ from relayd.daemon.process import own_command
 from relayd.daemon.runtime import Runtime
 from relayd.home import Home
 from relayd.node import Node
+from relayd.rooms.welcoming import await_room, welcome
 from relayd.seats import bindings
 from relayd.teams.directory import projects, team_by_id
 from relayd.text import one_line
@@ -46,8 +47,16 @@ async def spawn(runtime: Runtime, case: Case, asked: Spawn) -> Result:
     home, name = runtime.home, case.request.target
     installed(home, asked.agent)
     folder = await runtime.store.read(lambda node: project_folder(node, case.team, asked.project))
+    room = await await_room(runtime, case.team, bytes.fromhex(asked.room)) if asked.room else None
     launch = Launch(
-        os.fsencode(home.path), case.team, name, asked.agent, os.fsencode(folder), case.spawner
+        os.fsencode(home.path),
+        case.team,
+        name,
+        asked.agent,
+        os.fsencode(folder),
+        case.spawner,
+        room.id if room else None,
+        asked.idle_stop,
     )
     session = f"{re.sub(r'[^a-z0-9_-]', '_', name)}-{os.urandom(2).hex()}"
     command = own_command("launch", msgspec.msgpack.encode(launch).hex())
@@ -73,6 +82,8 @@ async def spawn(runtime: Runtime, case: Case, asked: Spawn) -> Result:
             "Try its command by hand on that machine.",
         )
     await asyncio.to_thread(tmux, home, "set-option", "-p", "-t", pane, "remain-on-exit", "off")
+    if room:
+        await runtime.store.write(lambda node: welcome(node, room, name))
     return Result(
         outcome="spawned", reason=f"{asked.agent} runs in {folder}", pid=int(pid), pane=pane
     )

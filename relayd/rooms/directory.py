@@ -1,10 +1,13 @@
 """Finding and opening rooms, and who is in them."""
 
+from contextlib import suppress
+
 import msgspec
 
 from relayd.names import fold, id_range, suggest
 from relayd.node import Node
 from relayd.rooms.events import MAX_TITLE, Opened, Pinned, Wake
+from relayd.seats.caller import Caller, team_of
 from relayd.seats.directory import Seat, Seats
 from relayd.teams.directory import Team, team_by_id
 from relayd.text import one_line, require_text
@@ -52,11 +55,9 @@ def find_room(node: Node, text: str, team: bytes | None = None) -> Room:
     """By name, id or the start of the id; in any of this node's teams unless one is given."""
     rooms = rooms_of(node, team)
     found = [room for room in rooms if fold(room.name) == fold(text.strip())]
-    try:
+    with suppress(NotFound):
         low, high = id_range(text, "room")
         found = found or [room for room in rooms if low <= room.id <= high]
-    except NotFound:
-        pass
     if len(found) > 1:
         ids = ", ".join(room.id.hex()[:12] for room in found)
         raise BadInput(f"More than one room is {text!r}.", f"Give one of these ids: {ids}.")
@@ -65,6 +66,16 @@ def find_room(node: Node, text: str, team: bytes | None = None) -> Room:
         listing = "`relayd room list` shows them; `relayd sync` fetches what has not arrived."
         raise NotFound(f"There is no room {text!r}.", near or listing)
     return found[0]
+
+
+def room_for(node: Node, caller: Caller, text: str) -> Room:
+    """An id alone chooses the team. A name is looked for in the caller's own team first."""
+    with suppress(NotFound, BadInput):
+        return find_room(node, text, team_of(node, caller).id)
+    room = find_room(node, text)
+    if caller.team and not room.id.hex().startswith(text.strip().lower()):
+        return find_room(node, text, team_of(node, caller).id)
+    return room
 
 
 def open_room(team: Team, name: str) -> Room:
@@ -82,18 +93,31 @@ def open_room(team: Team, name: str) -> Room:
         return Room(entry.pos, team.id, entry.id, name)
 
 
+def _settings(seats: Seats, room: Room, setting: str) -> dict[Seat, str | None]:
+    """They follow a seat that is taken over, and the last word counts."""
+    query = (
+        "SELECT seat, node, value FROM room_seats WHERE room = ? AND setting = ? ORDER BY hlc, id"
+    )
+    open_seats = set(seats.open)
+    return {
+        seat: value
+        for name, key, value in seats.team.node.db.rows(query, room.id, setting)
+        if (seat := seats.get(name, seats.current_node(name, key))) and seat in open_seats
+    }
+
+
 def members(seats: Seats, room: Room) -> list[Member]:
-    """Membership follows a seat that is taken over, and its last word counts."""
-    said: dict[str, dict[Seat, str | None]] = {"wake": {}, "pin": {}}
-    query = "SELECT setting, seat, node, value FROM room_seats WHERE room = ? ORDER BY hlc, id"
-    for setting, name, key, value in seats.team.node.db.rows(query, room.id):
-        if (seat := seats.get(name, seats.current_node(name, key))) in seats.open:
-            said[setting][seat] = value
+    pins = _settings(seats, room, "pin")
     return [
-        Member(seat, "all" if wake == "all" else "mentions", bool(said["pin"].get(seat)))
-        for seat, wake in said["wake"].items()
+        Member(seat, "all" if wake == "all" else "mentions", bool(pins.get(seat)))
+        for seat, wake in _settings(seats, room, "wake").items()
         if wake
     ]
+
+
+def is_pinned(seats: Seats, room: Room, seat: Seat) -> bool:
+    """A pin holds even if the seat leaves the room."""
+    return bool(_settings(seats, room, "pin").get(seat))
 
 
 def pin(seats: Seats, room: Room, seat: Seat, *, pinned: bool) -> None:

@@ -45,6 +45,8 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True):
     project: str | None = None
     pane: Pane | None = None
     spawned_by: str | None = None
+    room: bytes | None = None  # that it was launched into
+    idle_stop: float | None = None  # seconds for which that room may go unwatched
     bound_ms: int = 0
     ended: Ending | None = None
     ended_ms: int | None = None

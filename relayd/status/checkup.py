@@ -12,6 +12,7 @@ from relayd.daemon import service
 from relayd.daemon.record import running_daemon
 from relayd.home import Home
 from relayd.node import STORE_VERSION, Node
+from relayd.rooms.settings import idle_stop
 from relayd.seats import bindings
 from relayd.seats.harnesses import WORKER, harness_by_program
 from relayd.status import problems
@@ -32,6 +33,7 @@ _CONFIG_READERS: tuple[Callable[[Home], object], ...] = (
     backups.settings,
     harness_by_program,
     strict_settings,
+    idle_stop,
     descriptions,
     lambda home: config.section(home, "terminal", dict[str, Commands]),
     lambda home: config.section(home, "notify", notify.Settings),

@@ -47,6 +47,8 @@ class SpawnRequest(Asked, kw_only=True):
     agent: str
     node: str | None = None
     project: str | None = None
+    room: Annotated[str | None, Meta(description="The full id of a room for it to join.")] = None
+    idle_stop: Annotated[float | None, Meta(description="Seconds that it may go unwatched.")] = None
 
 
 class StopRequest(Asked, kw_only=True):
@@ -136,7 +138,12 @@ async def keys(call: Call) -> Response:
 
 async def spawn(call: Call) -> Response:
     asked = call.body(SpawnRequest)
-    action = actions.Spawn(agent=parse_name(asked.agent, "agent"), project=asked.project)
+    action = actions.Spawn(
+        agent=parse_name(asked.agent, "agent"),
+        project=asked.project,
+        room=asked.room,
+        idle_stop=asked.idle_stop,
+    )
     return _Carried(call, asked, action, asked.node)
 
 

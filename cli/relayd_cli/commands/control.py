@@ -78,14 +78,33 @@ def poke_command(target: str, text: str | None, keys: str | None, **given: Any) 
 @click.option(
     "--project", metavar="NAME", help="Which of the team's projects there, if it has several."
 )
+@click.option("--room", metavar="ROOM", help="A room for it to join, by name or id.")
+@click.option(
+    "--idle-stop",
+    type=options.Duration(),
+    metavar="TIME",
+    help="Stop it once no browser has watched that room for this long.",
+)
 @_control_options
 def spawn_command(
-    agent: str, name: str, node: str | None, project: str | None, **given: Any
+    agent: str,
+    name: str,
+    node: str | None,
+    project: str | None,
+    room: str | None,
+    idle_stop: float | None,
+    **given: Any,
 ) -> None:
     """Start one of a machine's agent definitions, in tmux."""
     from relayd.names import parse_name
 
-    _ask(name, actions.Spawn(agent=parse_name(agent, "agent"), project=project), given, node)
+    if room is not None:
+        found = options.open_named_room(room, given["team"])[1]
+        room, given["team"] = found.id.hex(), found.team.hex()
+    action = actions.Spawn(
+        agent=parse_name(agent, "agent"), project=project, room=room, idle_stop=idle_stop
+    )
+    _ask(name, action, given, node)
 
 
 @click.command("stop")
