@@ -1919,6 +1919,18 @@ components:
           - type: string
           - type: 'null'
           default: null
+        room:
+          description: The full id of a room for it to join.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        idle_stop:
+          description: Seconds that it may go unwatched.
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
       required:
       - agent
       additionalProperties: false

@@ -17,6 +17,9 @@ COMMANDS = {
         "seat": ["seat"],
         "export": ["export"],
     },
+    "Work": {
+        "task": ["task"],
+    },
     "Agents": {
         "setup": ["setup"],
         "agent": ["whoami", "run", "wake"],

@@ -17,8 +17,12 @@ from relayd.tasks.folding import Step, Task
 from relayd.tasks.model import HELD, TRANSITIONS, Fields, Handover, Move
 from relayd.tasks.views import Detail, author, describe, locate, summarise, unseen_by
 from relayd.teams.directory import team_by_id
-from relayd_auth.errors import BadInput, NotFound, Refused
+from relayd.text import one_line
+from relayd_auth.errors import BadInput, NotFound, Refused, TimedOut
 from relayd_sync.report import read_report
+
+CONFIRM_S = 30
+LOOK_AGAIN_S = 0.5  # a node may become unreachable with no change to the store
 
 
 def holds(actor: Actor, claim: Step | None) -> bool:
@@ -67,16 +71,28 @@ def claim(actor: Actor, prefix: str) -> Detail:
         abandon_ended(node)
         task_id, _ = locate(node, prefix, actor.team.id)
         task = load_task(node, task_id)
-        if not holds(actor, task.holder):
+        generation, holder = actor.binding and actor.binding.generation, task.holder
+        if holder is None or not holds(actor, holder):
             _require_state(actor, task_id, task, "claim")
-            record(
-                actor, task_id, move="claim", generation=actor.binding and actor.binding.generation
-            )
-        claimed = describe(actor.seats, task_id)
-        claimed.warnings += _overlaps(actor.seats, task_id, task)
-        if claimed.assignee not in (None, *audiences(actor.seat)):
-            claimed.warnings.append(f"This task was meant for {claimed.assignee}.")
-        return claimed
+            record(actor, task_id, move="claim", generation=generation)
+        elif generation and (holder.node, holder.change.generation) != (node.me, generation):
+            # The seat held it before this agent came, whose end must free it from now on.
+            record(actor, task_id, move="release", claim=holder.id)
+            record(actor, task_id, move="claim", generation=generation)
+        return _as_claimed(actor, task_id, task)
+
+
+def _as_claimed(actor: Actor, task_id: bytes, task: Task) -> Detail:
+    claimed = describe(actor.seats, task_id)
+    claimed.warnings += _overlaps(actor.seats, task_id, task)
+    if task.fields.audience not in ("", *audiences(actor.seat)):
+        claimed.warnings.append(f"This task was meant for {task.fields.audience}.")
+    if claimed.provisional:
+        claimed.warnings.append(
+            f"The claim is provisional: {', '.join(claimed.unseen_by)} has not seen it. "
+            "You are told by mail if another wins."
+        )
+    return claimed
 
 
 def move(actor: Actor, prefix: str, verb: Move, note: str = "", **parts: Any) -> Detail:
@@ -124,10 +140,12 @@ def _require_state(actor: Actor, task_id: bytes, task: Task, verb: Move) -> None
         raise _held_by(actor, task_id, task.holder)
     shown, starts = summarise(actor.seats, task_id, task), TRANSITIONS[verb][0]
     if task.state not in starts or (verb == "claim" and shown.waiting_on):
+        waits = shown.state != task.state
         raise Refused(
-            f"The task {short_id(task_id)} is {shown.state}"
-            + (f": {shown.reason}." if shown.reason else "."),
-            f"`{verb}` is for one that is {' or '.join(starts)}.",
+            f"The task {short_id(task_id)} {shown.reason if waits else f'is {shown.state}'}.",
+            "Finish that first, or remove it with `relayd task edit --not-after`."
+            if waits and verb == "claim"
+            else f"`{verb}` is for one that is {' or '.join(starts)}.",
         )
 
 
@@ -141,7 +159,7 @@ def _overlaps(seats: Seats, task_id: bytes, task: Task) -> Iterator[str]:
         pairs = ((a, b) for a in task.fields.scope or () for b in other.fields.scope or ())
         if other.holder and (shared := [b for a, b in pairs if _covers(a, b) or _covers(b, a)]):
             whose = f"the task {short_id(other_id)}, which {author(seats, other.holder)} holds"
-            yield f"Its scope overlaps {shared[0]} of {whose}."
+            yield f"Its scope overlaps {one_line(shared[0])[:100]!r} of {whose}."
 
 
 def _covers(outer: str, inner: str) -> bool:
@@ -151,16 +169,16 @@ def _covers(outer: str, inner: str) -> bool:
 def ended_claims(node: Node) -> Iterator[tuple[bytes, bytes, Task]]:
     """Only this node judges its own agents, so a machine that is away is never taken for dead."""
     query = (
-        "SELECT id, team FROM tasks WHERE team IN (SELECT id FROM teams) AND node = ?"
-        " AND claim IS NOT NULL"
+        "SELECT id, team FROM tasks INDEXED BY tasks_by_holder"
+        " WHERE team IN (SELECT id FROM teams) AND node = ? AND claim IS NOT NULL"
     )
     for task_id, team in node.db.rows(query, node.me):
         task = load_task(node, task_id)
         generation = task.holder and task.holder.change.generation
         held = bindings.by_generation(node, generation) if generation else None
         if (
-            held
-            and (held.ended or held.process.fate() == "dead")
+            generation
+            and (held is None or held.ended or held.process.fate() == "dead")
             and node.me in team_by_id(node, team).members
         ):
             yield team, task_id, task
@@ -183,22 +201,27 @@ def abandon_ended(node: Node) -> None:
                 )
 
 
-def confirmation(actor: Actor, task_id: str) -> Detail | None:
+def confirmation(actor: Actor, task_id: str, *, is_late: bool = False) -> Detail | None:
     """None while a node that can be reached has yet to see the claim; Refused if it was lost."""
     node, found = actor.node, bytes.fromhex(task_id)
-    holder = load_task(node, found).holder
-    if holder is None or not holds(actor, holder):
-        winner = f"{author(actor.seats, holder)} has it" if holder else "it has moved on"
-        raise Refused(
-            f"The claim on {short_id(found)} did not stand: {winner}.",
-            "Take another with `relayd task next`.",
-        )
-    contacts = read_report(node.home.link_report).contacts.get(actor.team.id, {})
-    reachable = {
-        key for key, each in contacts.items() if each.reachable and running_daemon(node.home)
-    }
-    return (
-        None
-        if reachable.intersection(unseen_by(actor.seats, holder))
-        else describe(actor.seats, found)
-    )
+    with node.db.snapshot():  # or a node's "seen" might be read without its rival claim
+        task = load_task(node, found)
+        holder = task.holder
+        if holder is None or not holds(actor, holder):
+            winner = f"{author(actor.seats, holder)} has it" if holder else "it has moved on"
+            raise Refused(
+                f"The claim on {short_id(found)} did not stand: {winner}.",
+                "Take another with `relayd task next`.",
+            )
+        contacts = read_report(node.home.link_report).contacts.get(actor.team.id, {})
+        awaited = [
+            actor.team.node_name(key)
+            for key in unseen_by(actor.seats, holder)
+            if key in contacts and contacts[key].reachable and running_daemon(node.home)
+        ]
+        if awaited and is_late:
+            raise TimedOut(
+                f"You hold {short_id(found)}, but {', '.join(awaited)} has not seen the claim.",
+                f"`relayd task claim {short_id(found)} --confirm` waits again.",
+            )
+        return None if awaited else _as_claimed(actor, found, task)

@@ -6,8 +6,10 @@ from typing import Any
 import msgspec
 
 from relayd.names import short_id
-from relayd.seats.caller import Actor
-from relayd.seats.manage import parse_tag
+from relayd.node import Node
+from relayd.seats.caller import Actor, Caller, identify, is_agent, team_of
+from relayd.seats.directory import Seat, Seats
+from relayd.seats.manage import EVERYONE, RELAYD, parse_tag
 from relayd.tasks.events import Changed, edges_of, load_task
 from relayd.tasks.folding import Change, closes_cycle
 from relayd.tasks.model import MAX_ITEMS, MAX_TEXT, MAX_TITLE, Fields, Priority
@@ -79,6 +81,20 @@ def _ids(actor: Actor, prefixes: list[str]) -> tuple[bytes, ...]:
     return tuple(dict.fromkeys(locate(actor.node, each, actor.team.id)[0] for each in prefixes))
 
 
+def adder(node: Node, caller: Caller) -> Actor:
+    """A script with no seat adds under the name that no seat can have, and is shown as a script."""
+    if caller.seat or caller.has_terminal or is_agent(node, caller):
+        return identify(node, caller)
+    return Actor(Seats(team_of(node, caller)), Seat(RELAYD, node.me, b"", False, (), None))
+
+
+def _described(actor: Actor, task: bytes) -> Detail:
+    shown = describe(actor.seats, task)
+    if shown.tag not in (None, EVERYONE, *(tag for seat in actor.seats.open for tag in seat.tags)):
+        shown.warnings.append(f"No seat has the tag @{shown.tag}, so `task next` passes it over.")
+    return shown
+
+
 def add(actor: Actor, edit: Edit, *, backlog: bool = False) -> Detail:
     with actor.node.transaction():
         fields = _fields(actor, msgspec.structs.replace(edit, title=edit.title or ""))
@@ -89,7 +105,7 @@ def add(actor: Actor, edit: Edit, *, backlog: bool = False) -> Detail:
             after=_ids(actor, edit.after),
             move="shelve" if backlog else None,
         )
-        return describe(actor.seats, task)
+        return _described(actor, task)
 
 
 def change(actor: Actor, prefix: str, edit: Edit) -> Detail:
@@ -111,7 +127,7 @@ def change(actor: Actor, prefix: str, edit: Edit) -> Detail:
             after=after,
             not_after=_ids(actor, edit.not_after),
         )
-        return describe(actor.seats, task)
+        return _described(actor, task)
 
 
 def note(actor: Actor, prefix: str, text: str) -> Detail:

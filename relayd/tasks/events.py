@@ -24,7 +24,7 @@ CREATE TABLE task_steps (
 CREATE TABLE tasks (
     id BLOB PRIMARY KEY, team BLOB NOT NULL, hlc INTEGER NOT NULL, state TEXT NOT NULL,
     priority INTEGER NOT NULL, audience TEXT NOT NULL,
-    claim BLOB, seat TEXT, node BLOB,  -- the holder, or the last one if its agent ended
+    claim BLOB, seat TEXT, node BLOB,  -- the holder, or the last one if it handed over or ended
     waiting_on INTEGER NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX tasks_in_order ON tasks (team, state, priority, hlc);
@@ -112,7 +112,8 @@ class Changed(Payload):
 
 
 def _write_task(node: "Node", entry: Entry, task: bytes, folded: Task) -> None:
-    left = folded.moved if folded.moved and folded.moved.change.move == "abandon" else None
+    moved = folded.moved
+    left = moved if moved and moved.change.move in ("abandon", "handover") else None
     last = folded.holder or left
     node.db.run(
         "INSERT INTO tasks VALUES (?, ?, ?, ?4, ?5, ?6, ?7, ?8, ?9, 0) ON CONFLICT DO UPDATE"

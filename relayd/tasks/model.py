@@ -39,6 +39,18 @@ TRANSITIONS: dict[Move, tuple[tuple[State, ...], State]] = {
     "cancel": (OPEN, "cancelled"),
     "reopen": (("done", "cancelled"), "ready"),
 }
+# The moves that need nothing but a task, each in words.
+PlainMove = Literal["done", "block", "unblock", "release", "cancel", "reopen", "ready", "shelve"]
+MOVES_BY_HAND: dict[PlainMove, str] = {
+    "done": "Finish a task.",
+    "block": "Keep a task, and say that it cannot go on.",
+    "unblock": "Go on with a task that was blocked.",
+    "release": "Let go of a task, with no handover.",
+    "cancel": "Close a task that will not be done.",
+    "reopen": "Make a done or cancelled task ready again.",
+    "ready": "Take a task out of the backlog.",
+    "shelve": "Put a task into the backlog.",
+}
 
 MAX_TITLE = 200
 MAX_TEXT = 20_000

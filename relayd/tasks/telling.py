@@ -46,7 +46,12 @@ def tell_of_losses(node: Node) -> Iterator[Write]:
         if rivals:
             why = f"the {rivals[0].change.move or 'edit'} by {author(seats, rivals[0])} does"
         name = next(each.change.by for each in task.steps if each.id == step)
-        if seat := seats.get(name, node.me):
+        by_heir = any(  # the seat itself went on with it, after a takeover
+            (rival.change.by, rival.node) == (name, seats.current_node(name, node.me))
+            and rival.node != node.me
+            for rival in rivals
+        )
+        if (seat := seats.get(name, node.me)) and not by_heir:
             subject = f"Your {what} on the task {short_id(task_id)} does not stand"
             body = f"{subject}: {why}. Your notes are kept, and `relayd task show` has them.\n"
             yield _telling(seats, seat, subject, body, key)
@@ -108,7 +113,10 @@ def _free_seats(seats: Seats, words: dict[bytes, Word]) -> list[Seat]:
     node = seats.team.node
     contacts = read_report(node.home.link_report).contacts.get(seats.team.id, {})
     reachable = {node.me, *(key for key, contact in contacts.items() if contact.reachable)}
-    query = "SELECT seat, node FROM tasks WHERE team = ? AND node IS NOT NULL AND claim IS NOT NULL"
+    query = (
+        "SELECT seat, node FROM tasks INDEXED BY tasks_by_holder"
+        " WHERE team = ? AND node IS NOT NULL AND claim IS NOT NULL"
+    )
     busy = set(node.db.rows(query, seats.team.id))
 
     def is_free(seat: Seat) -> bool:

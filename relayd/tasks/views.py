@@ -7,6 +7,7 @@ import msgspec
 from relayd.names import id_range, short_id
 from relayd.node import Node
 from relayd.seats.directory import Seats
+from relayd.seats.manage import RELAYD
 from relayd.tasks.events import load_task
 from relayd.tasks.folding import Step, Task
 from relayd.tasks.model import CLAIMABLE, OPEN, Handover, State
@@ -45,6 +46,8 @@ class Happening(msgspec.Struct):
     note: str
     changed: list[str]
     handover: Handover | None
+    lost: list[str] = []  # what of it gave way to another's change
+    overruled: dict[str, str] = {}  # the values that it gave to fields, where another's stand
 
 
 class Detail(Summary, kw_only=True):
@@ -67,10 +70,11 @@ def locate(node: Node, prefix: str, team: bytes | None = None) -> tuple[bytes, b
 
 
 def list_tasks(seats: Seats, states: Iterable[State] = OPEN, limit: int = 0) -> list[Summary]:
-    """The most urgent first, then the oldest."""
+    """Open ones first; then the most urgent, then the oldest."""
     ids = seats.team.node.db.column(
         f"SELECT id FROM tasks WHERE team = ? AND {_SHOWN_STATE}"
-        " IN (SELECT value FROM json_each(?)) ORDER BY priority, hlc, id LIMIT ?",
+        " IN (SELECT value FROM json_each(?))"
+        " ORDER BY state IN ('done', 'cancelled'), priority, hlc, id LIMIT ?",
         *(seats.team.id, msgspec.json.encode(list(states)).decode(), limit or -1),
     )
     return [summarise(seats, each, load_task(seats.team.node, each)) for each in ids]
@@ -83,6 +87,8 @@ def count_by_state(node: Node, team: bytes) -> dict[State, int]:
 
 
 def author(seats: Seats, step: Step) -> str:
+    if step.change.by == RELAYD:
+        return f"a script on {seats.team.node_name(step.node)}"
     return seats.address(step.change.by, step.node)
 
 
@@ -154,6 +160,8 @@ def describe(seats: Seats, task_id: bytes) -> Detail:
         changed += ["after"] * bool(change.after or change.not_after)
         what = "add" if step.id == task_id else change.move or ("edit" if changed else "note")
         who = (author(seats, step), seats.team.node_name(step.node))
+        lost = [loss.what for loss in task.losses if loss.step.id == step.id]
+        values = {n: getattr(change.fields, n) for n in changed if f"edit of its {n}" in lost}
         return Happening(
             rfc3339(step.at_ms),
             *who,
@@ -162,6 +170,8 @@ def describe(seats: Seats, task_id: bytes) -> Detail:
             change.note,
             changed,
             change.handover,
+            lost,
+            {n: "\n".join(v) if isinstance(v, tuple) else str(v) for n, v in values.items()},
         )
 
     return Detail(
