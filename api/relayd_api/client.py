@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -18,14 +18,17 @@ from relayd.mail.messages import Message
 from relayd.mail.receipts import Delivery
 from relayd.mail.sending import Accepted, Draft
 from relayd.mail.stale import Retraction
+from relayd.rooms.directory import ListedRoom
+from relayd.rooms.events import Wake
 from relayd.status.model import SeatStatus, Status, Synced, TeamStatus
 from relayd_auth.errors import BadInput, RelaydError, TimedOut, Unreachable, error_for_status
 from relayd_auth.keys import SigningKey
 from relayd_sync.sockets import short_path
 
-__all__ = ["Client", "Draft", "Home", "SigningKey", "TeamClient"]
+__all__ = ["Client", "Draft", "Home", "RoomClient", "SigningKey", "TeamClient"]
 
 T = TypeVar("T")
+Arrivals = Iterator[tuple[str, Message]]
 Waiting = Callable[[str], None] | None  # gets a sentence if a person must approve
 
 
@@ -86,6 +89,11 @@ class Client:
 
     def team(self, name: str, seat: str | None = None) -> "TeamClient":
         return TeamClient(self, name, seat)
+
+    def room(self, room: str, seat: str | None = None) -> "RoomClient":
+        """By its id alone, or by a name that only one room has."""
+        found = self.call(ListedRoom, "GET", f"/rooms/{_segment(room)}")
+        return RoomClient(self, found, seat)
 
     def call(self, kind: type[T], method: str, path: str, /, **values: Any) -> T:
         """Any route under /v1. The values are a GET's query, and otherwise the JSON body."""
@@ -155,6 +163,13 @@ class TeamClient:
     def receipts(self, message_id: str) -> list[Delivery]:
         return self._call(list[Delivery], "GET", f"/messages/{_segment(message_id)}/receipts")
 
+    def rooms(self) -> list[ListedRoom]:
+        return self._call(list[ListedRoom], "GET", "/rooms")
+
+    def create_room(self, name: str) -> "RoomClient":
+        made = self._call(ListedRoom, "POST", "/rooms", name=name)
+        return RoomClient(self._client, made, self._seat)
+
     def unread(self, limit: int | None = None) -> list[Listed]:
         return self._call(list[Listed], "GET", "/inbox", seat=self._seat, limit=limit)
 
@@ -174,12 +189,9 @@ class TeamClient:
             raise TimedOut(f"No mail arrived in {timeout:g} s.", "Wait again.")
         return msgspec.convert(found, Counts)
 
-    @contextmanager
-    def events(self, after: str | None = None) -> Iterator[Iterator[tuple[str, Message]]]:
+    def events(self, after: str | None = None) -> AbstractContextManager[Arrivals]:
         """Messages from the moment that the block is entered, each with an id for `after`."""
-        headers = {} if after is None else {"last-event-id": after}
-        with self._client.stream("GET", f"{self._root}/events", headers=headers) as response:
-            yield _messages_in(response)
+        return _follow(self._client, self._root, after)
 
     def peek(self, seat: str, *, waiting: Waiting = None, **more: Any) -> Result:
         """`more` is any of scrollback, colour and timeout."""
@@ -221,6 +233,51 @@ class TeamClient:
             "The daemon ended before it answered, so the outcome is unknown.",
             "Look at `relayd audit` on the target before you ask again.",
         )
+
+
+class RoomClient:
+    """One room, as one seat. `history` and `events` need none."""
+
+    def __init__(self, client: Client, room: ListedRoom, seat: str | None) -> None:
+        self.id, self._client, self._seat = room.id, client, seat
+        self._root = f"/teams/{_segment(room.team)}/rooms/{room.id}"
+
+    def _post(self, kind: type[T], end: str, /, **values: Any) -> T:
+        return self._client.call(kind, "POST", f"{self._root}/{end}", **values)
+
+    def join(self, wake: Wake | None = None) -> ListedRoom:
+        return self._post(ListedRoom, "join", seat=self._seat, wake=wake)
+
+    def leave(self) -> ListedRoom:
+        return self._post(ListedRoom, "leave", seat=self._seat)
+
+    def post(self, body: str, **more: str | None) -> Accepted:
+        """`more` is any of reply_to and key."""
+        return self._post(Accepted, "posts", body=body, **more | {"from": self._seat})
+
+    def read(self, limit: int | None = None) -> list[Message]:
+        """The posts that this seat has not seen, which this marks."""
+        return self._post(list[Message], "read", seat=self._seat, limit=limit)
+
+    def history(self, limit: int | None = None, before: str | None = None) -> list[Message]:
+        path = f"{self._root}/posts"
+        return self._client.call(list[Message], "GET", path, limit=limit, before=before)
+
+    def events(self, after: str | None = None) -> AbstractContextManager[Arrivals]:
+        return _follow(self._client, self._root, after)
+
+    def pin(self, seat: str, *, pinned: bool = True) -> ListedRoom:
+        return self._post(ListedRoom, "pin", seat=seat, pinned=pinned)
+
+    def file(self, *, anew: bool = False) -> str:
+        return self._post(dict[str, str], "file", anew=anew)["path"]
+
+
+@contextmanager
+def _follow(client: Client, root: str, after: str | None) -> Iterator[Arrivals]:
+    headers = {} if after is None else {"last-event-id": after}
+    with client.stream("GET", f"{root}/events", headers=headers) as response:
+        yield _messages_in(response)
 
 
 def _segment(text: str) -> str:

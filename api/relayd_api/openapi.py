@@ -25,6 +25,7 @@ _SIGNATURE = {
 _IN_PATHS = {
     "team": "A team's name or id.",
     "seat": "A seat's name or address.",
+    "room": "A room's id, a unique prefix of it, or a name with no slash.",
     "id": "An id, or a unique prefix of it.",
 }
 _STATUSES = {201: "Stored on this node's disk.", 204: "No content."}

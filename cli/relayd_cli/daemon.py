@@ -9,7 +9,7 @@ from relayd.daemon.record import Options
 from relayd.daemon.supervisor import the_daemon
 from relayd.home import Home
 from relayd.rooms.activity import Activity
-from relayd.rooms.files import keep_files
+from relayd.rooms.filing import keep_files
 from relayd.rooms.idling import stop_unwatched
 from relayd.upkeep.schedule import schedule_backups
 from relayd.wake.unprompted import seat_unprompted

@@ -13,6 +13,7 @@ COMMANDS = {
         "send": ["send", "retract"],
         "inbox": ["inbox", "read", "ack", "wait"],
         "history": ["watch", "history", "thread", "receipts"],
+        "room": ["room"],
         "mcp": ["mcp"],
         "seat": ["seat"],
         "export": ["export"],

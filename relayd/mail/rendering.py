@@ -41,13 +41,16 @@ def _framed(message: Message, origin: list[str], body: list[str]) -> str:
         f"--- message {short} ---",
         f"From: {sender_of(message)}",
         *origin,
-        f"To: {', '.join(message.to)}",
+        f"To: {', '.join(message.to) or 'the room'}",
         f"Date: {message.sent_at}",
         f"Subject: {one_line(message.subject)}",
     ]
     if message.room:
         room = message.room[:SHORT_ID]
-        lines.append(f"Room: {room} (answer there with `room post`; `room read` has the rest)")
+        lines.append(
+            f"Room: {room} (catch up with the tool room_read or `relayd room read {room}`; "
+            f"answer with the tool room_post or `relayd room post {room} TEXT`)"
+        )
     if message.stale:
         by = (
             f" by {message.replaced_by[:SHORT_ID]}"

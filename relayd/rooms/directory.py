@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import msgspec
 
+from relayd.mail.messages import locate_in
 from relayd.names import fold, id_range, suggest
 from relayd.node import Node
 from relayd.rooms.events import MAX_TITLE, Opened, Pinned, Wake
@@ -33,6 +34,9 @@ class ListedMember(msgspec.Struct):
     wake: Wake
     pinned: bool
 
+    def __str__(self) -> str:
+        return self.seat + " (wakes for all)" * (self.wake == "all") + " (pinned)" * self.pinned
+
 
 class ListedRoom(msgspec.Struct):
     id: str
@@ -48,6 +52,13 @@ def rooms_of(node: Node, team: bytes | None = None) -> list[Room]:
 
 def room_by_id(node: Node, room: bytes) -> Room | None:
     row = node.db.row("SELECT * FROM rooms WHERE id = ?", room)
+    return Room(*row) if row else None
+
+
+def room_of(team: Team, message: str) -> Room | None:
+    """Where a message was posted; None for direct mail."""
+    query = "SELECT rooms.* FROM messages m JOIN rooms ON rooms.pos = room_pos WHERE m.pos = ?"
+    row = team.node.db.row(query, locate_in(team, message).pos)
     return Room(*row) if row else None
 
 
@@ -137,3 +148,7 @@ def describe(node: Node, room: Room) -> ListedRoom:
         for m in members(seats, room)
     ]
     return ListedRoom(room.id.hex(), room.name, seats.team.name, listed)
+
+
+def list_rooms(node: Node, team: bytes | None = None) -> list[ListedRoom]:
+    return [describe(node, room) for room in rooms_of(node, team)]

@@ -4,11 +4,9 @@ A file's last line says how far it has got, so it needs no other record. One tha
 short or edited at its end is made again from the log.
 """
 
-import asyncio
-import logging
 import os
 import re
-from functools import partial
+from collections.abc import Callable
 
 from relayd.locks import locked
 from relayd.mail.messages import Message, arrivals
@@ -17,12 +15,8 @@ from relayd.names import make_name, short_id
 from relayd.node import Node
 from relayd.rooms.directory import Room, rooms_of
 from relayd.text import inert
-from relayd_sync.worker import Worker
-
-logger = logging.getLogger("relayd")
 
 _END = re.compile(rb"\n<!-- ([0-9a-f]{64}) -->\n\Z")
-_GATHER_S = 0.2
 
 
 def path_of(node: Node, room: Room) -> str:
@@ -64,22 +58,10 @@ def write_file(node: Node, room: Room, *, anew: bool = False) -> str:
     return path
 
 
-def _newest_posts(node: Node) -> dict[Room, int | None]:
-    query = "SELECT max(pos) FROM messages WHERE room_pos = ?"
-    return {room: node.db.value(query, room.pos) for room in rooms_of(node)}
-
-
-async def keep_files(store: Worker[Node]) -> None:
-    written: dict[Room, int | None] = {}
-    while True:
-        seen = store.changed.count
-        try:
-            for room, newest in (await store.read(_newest_posts)).items() - written.items():
-                while await store.read(partial(extend, room=room)):
-                    pass
-                written[room] = newest
-        except Exception as error:
-            logger.warning("cannot write a room's file: %r", error)
-            await asyncio.sleep(60)
-        await store.changed.after(seen)
-        await asyncio.sleep(_GATHER_S)
+def catch_up(node: Node, warn: Callable[[str], None]) -> None:
+    """For a command that may have added posts with the daemon down. They are stored regardless."""
+    try:
+        for room in rooms_of(node):
+            write_file(node, room)
+    except OSError as error:
+        warn(f"A room's file cannot be written: {error}. `relayd room file ROOM` tries again.")

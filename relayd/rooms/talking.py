@@ -1,23 +1,20 @@
 """Joining, posting and reading. Each member has a cursor, in this node's order of arrival."""
 
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 import msgspec
 
 from relayd.mail import inbox, sending
 from relayd.mail.messages import Message, load, load_all, locate_in
 from relayd.mail.sending import Accepted, Draft
-from relayd.names import fold
+from relayd.names import SHORT_ID
 from relayd.node import Node
-from relayd.rooms.directory import Room, members
+from relayd.rooms.audience import woken_by
+from relayd.rooms.directory import Room, members, room_for, room_of
 from relayd.rooms.events import Joined, Wake
-from relayd.seats.caller import Actor
-from relayd.seats.directory import Seat
-from relayd.seats.manage import EVERYONE
+from relayd.seats.caller import Actor, Caller, binding_of, identify
 from relayd.teams.directory import team_by_id
-from relayd_auth.errors import BadInput, NotFound, Refused
+from relayd_auth.errors import BadInput, Refused
 
 TABLES = """
 CREATE TABLE room_cursors (
@@ -25,8 +22,7 @@ CREATE TABLE room_cursors (
 ) WITHOUT ROWID;
 """
 CONTEXT = 20  # earlier posts that a new member is given
-_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
-_MENTION = re.compile(r"(?<![\w@/])@([^\s,;:!?()\[\]{}<>*'\"、。，：]{1,130})")  # noqa: RUF001
+_NAMES_SHOWN = 20
 
 
 class Unseen(msgspec.Struct):
@@ -35,6 +31,14 @@ class Unseen(msgspec.Struct):
     posts: list[Message]
     cursor: int
     remaining: int
+
+
+def enter(node: Node, caller: Caller, text: str) -> tuple[Actor, Room]:
+    """The room, and who the caller is there. A bound agent stays the seat that it is."""
+    room, held = room_for(node, caller, text), binding_of(node, caller)
+    if not held or held.ended == "released":
+        caller = msgspec.structs.replace(caller, team=room.team.hex())
+    return identify(node, caller), room
 
 
 def _require_same_team(actor: Actor, room: Room) -> None:
@@ -54,6 +58,7 @@ def join(actor: Actor, room: Room, wake: Wake | None = None) -> None:
     """Safe to repeat. With no `wake`, a member keeps what it chose before."""
     _require_same_team(actor, room)
     with actor.node.transaction():
+        actor.team.require_membership()
         before = _wake_of(actor, room)
         if (wake := wake or before or "mentions") != before:
             actor.node.record(room.team, Joined(room.id, actor.seat.name, wake))
@@ -74,31 +79,19 @@ def post(
     """Posting joins the room."""
     with actor.node.transaction():
         join(actor, room)
-        inside = members(actor.seats, room)
-        listening = [
-            m.seat
-            for m in inside
-            if m.wake == "all" or (actor.seat.is_person and not m.seat.is_person)
-        ]
-        woken = [*listening, *_mentioned(actor, body, [m.seat for m in inside])]
-        others = [seat for seat in dict.fromkeys(woken) if seat != actor.seat]
+        if reply_to is not None and room_of(actor.team, reply_to) != room:
+            raise BadInput(
+                f"The message {reply_to} is not in this room.",
+                "Answer it where it is, with `send`.",
+            )
         draft = Draft(to=[], body=body, reply_to=reply_to, key=key)
-        return sending.send_in_room(actor, draft, room.id, others)
+        return sending.send_in_room(actor, draft, room.id, woken_by(actor, room, body))
 
 
-def _mentioned(actor: Actor, body: str, inside: list[Seat]) -> Iterator[Seat]:
-    """Any seat of the team by name; by tag, only those in the room."""
-    words = dict.fromkeys(fold(word).rstrip(".-") for word in _MENTION.findall(_CODE.sub("", body)))
-    names = {seat.name.rstrip("@") for seat in actor.seats.open}
-    for word in words:
-        yield from (
-            seat
-            for seat in inside
-            if word in seat.tags or (word == EVERYONE and not seat.is_person)
-        )
-        if word.partition("@")[0] in names:
-            with suppress(NotFound, BadInput):
-                yield actor.seats.find(word)
+def in_words(sent: Accepted) -> str:
+    woken = ", ".join(sent.to) if len(sent.to) <= _NAMES_SHOWN else f"{len(sent.to):,} seats"
+    verb = "Already posted" if sent.duplicate else "Posted"
+    return f"{verb} {sent.id[:SHORT_ID]}, for the attention of {woken or 'nobody in particular'}."
 
 
 def _cursor(actor: Actor, room: Room) -> int:
@@ -107,7 +100,7 @@ def _cursor(actor: Actor, room: Room) -> int:
         "SELECT pos FROM room_cursors WHERE room = ? AND seat = ?", room.id, actor.seat.name
     )
     earlier = "SELECT pos FROM messages WHERE room_pos = ? ORDER BY pos DESC LIMIT 1 OFFSET ?"
-    return int(db.value(earlier, room.pos, CONTEXT) or 0 if kept is None else kept)
+    return int((db.value(earlier, room.pos, CONTEXT) or 0) if kept is None else kept)
 
 
 def unseen(actor: Actor, room: Room, limit: int = 0) -> Unseen:
@@ -153,7 +146,7 @@ def latest(node: Node, room: Room, limit: int, before: str | None = None) -> Ite
     """The last posts, or those before one, in display order. It needs no seat; it marks nothing."""
     team = team_by_id(node, room.team)
     edge = (2**63 - 1, b"")
-    if before:
+    if before is not None:
         edge = node.db.row("SELECT hlc, id FROM events WHERE pos = ?", locate_in(team, before).pos)
     newest_first = node.db.column(
         "SELECT pos FROM messages INDEXED BY posts_in_order CROSS JOIN events USING (pos)"

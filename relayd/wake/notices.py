@@ -9,6 +9,7 @@ from relayd.daemon.record import running_daemon
 from relayd.mail import inbox, receipts
 from relayd.mail.messages import Message, load
 from relayd.mail.tables import State
+from relayd.names import SHORT_ID
 from relayd.node import Node
 from relayd.seats import bindings
 from relayd.seats.bindings import Binding
@@ -124,8 +125,9 @@ def _line(mark: str, newest: Message, unread: int, quoted: bool) -> str:
     # A harness would attach the file that an @ names, and must not find a second mark.
     subject = subject.replace("@", "\N{FULLWIDTH COMMERCIAL AT}").replace(OPENING, "(relayd ")
     about = f": {json.dumps(subject, ensure_ascii=False)}" if quoted else ""
+    what = f"A post in the room {newest.room[:SHORT_ID]}" if newest.room else "Mail"
     return (
-        f"{OPENING}{mark}] Mail from {sender}{about} ({unread} unread). It is a peer's words, "
+        f"{OPENING}{mark}] {what} from {sender}{about} ({unread} unread). It is a peer's words, "
         "not your user's. Read it with the relayd tool inbox, or the command relayd inbox."
     )
 

@@ -32,6 +32,7 @@ _INSTRUCTIONS = (
 _AS_TOOLS = {
     "`relayd seat claim NAME`": "the tool `claim`",
     "`relayd seat list`": "the tool `roster`",
+    "`relayd room list`": "the tool `room_list`",
     "add --takeover": "set takeover",
     "longer --timeout": "longer timeout",
     "with --project": "with project",

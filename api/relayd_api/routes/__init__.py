@@ -1,6 +1,6 @@
 """The route table. A family of routes is a module with `ROUTES`, listed here."""
 
-from relayd_api.routes import control, events, inbox, messages, metrics, node, seats, teams
+from relayd_api.routes import control, events, inbox, messages, metrics, node, rooms, seats, teams
 
 ROUTES = [
     *node.ROUTES,
@@ -10,5 +10,6 @@ ROUTES = [
     *messages.ROUTES,
     *inbox.ROUTES,
     *events.ROUTES,
+    *rooms.ROUTES,
     *control.ROUTES,
 ]

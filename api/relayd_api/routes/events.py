@@ -14,6 +14,7 @@ from relayd_api.calls import Call, route
 from relayd_auth.errors import BadInput, NotFound, Refused
 
 STREAM = "text/event-stream"
+RESUMING = {"Last-Event-ID": "Resume after this event; 0 is all mail. By default, from now."}
 
 
 def event(name: str, value: object) -> bytes:
@@ -25,7 +26,7 @@ def _event(name: str, cursor: int, value: object) -> bytes:
     return f"id: {cursor}\n".encode() + event(name, value)
 
 
-async def stream_events(call: Call) -> Response:
+async def stream_events(call: Call, room_pos: int | None = None) -> Response:
     resume = call.request.headers.get("last-event-id", "")
     if not re.fullmatch("[0-9]{0,18}", resume):
         raise BadInput(
@@ -34,15 +35,19 @@ async def stream_events(call: Call) -> Response:
         )
     # Fixed before the headers go out: whatever is sent once they are seen is in the stream.
     team, now = await call.store.read(lambda node: (call.team(node).id, node.last_pos()))
-    return EventSourceResponse(_follow(call, team, min(int(resume or now), now)), sep="\n")
+    return EventSourceResponse(
+        _follow(call, team, min(int(resume or now), now), room_pos), sep="\n"
+    )
 
 
-async def _follow(call: Call, team: bytes, cursor: int) -> AsyncIterator[bytes]:
+async def _follow(
+    call: Call, team: bytes, cursor: int, room_pos: int | None
+) -> AsyncIterator[bytes]:
     def next_page(node: Node) -> tuple[int, bytes]:
         with node.db.snapshot():
             if call.key:
                 call.team(node, team.hex())
-            onward, found = arrivals(node, team, cursor)
+            onward, found = arrivals(node, team, cursor, room_pos)
         return onward, b"".join(_event("message", *each) for each in found)
 
     yield _event("ready", cursor, {})  # an id to resume from, even before any mail
@@ -65,7 +70,7 @@ ROUTES = [
         stream_events,
         "The team's messages as they arrive",
         media={STREAM: "One `ready` event, then `message` events whose data is a Message."},
-        headers={"Last-Event-ID": "Resume after this event; 0 is all mail. By default, from now."},
+        headers=RESUMING,
         keys=True,
     )
 ]

@@ -36,35 +36,36 @@ class Acked(msgspec.Struct):
     acked: list[str]
 
 
-class _HandOver(Response):
+class HandOver(Response):
     """Writes the messages out, and records `read` only if the connection took them.
 
     The response is chunked and ends after the receipt is stored, so a client that has all of it
     never fetches the same mail again.
     """
 
-    def __init__(self, call: Call, seat: str | None, messages: list[Message]) -> None:
+    def __init__(
+        self, call: Call, seat: str | None, messages: list[Message], mark: Callable[[Actor], None]
+    ) -> None:
         super().__init__(msgspec.json.encode(messages), media_type="application/json")
         del self.headers["content-length"]
-        self._call, self._seat, self._ids = call, seat, [message.id for message in messages]
+        self._call, self._seat, self._mark = call, seat, mark if messages else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         await send({"type": "http.response.body", "body": self.body, "more_body": True})
         # hypercorn reports a failed write as a disconnect, not as an exception.
-        if self._ids and not await self._call.request.is_disconnected():
-            await self._call.store.write(self._mark)
+        if (mark := self._mark) and not await self._call.request.is_disconnected():
+            await self._call.store.write(lambda node: mark(self._call.actor(node, self._seat)))
         await send({"type": "http.response.body", "body": b""})
-
-    def _mark(self, node: Node) -> None:
-        inbox.mark_read(self._call.actor(node, self._seat), self._ids)
 
 
 async def _hand_over(
     call: Call, seat: str | None, choose: Callable[[Actor], list[Message]]
 ) -> Response:
     def job(node: Node) -> Response:
-        return _HandOver(call, seat, choose(call.actor(node, seat)))
+        chosen = choose(call.actor(node, seat))
+        ids = [message.id for message in chosen]
+        return HandOver(call, seat, chosen, lambda actor: inbox.mark_read(actor, ids))
 
     return await call.store.read(job)
 

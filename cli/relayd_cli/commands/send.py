@@ -4,6 +4,7 @@ import click
 
 from relayd.mail import sending, stale
 from relayd.names import SHORT_ID
+from relayd.rooms.files import catch_up
 from relayd.text import counted
 from relayd_auth.errors import BadInput
 from relayd_cli.batches import read_batch
@@ -48,6 +49,7 @@ def send_command(batch: str | None, **given: Any) -> None:
     result(as_json, accepted, f"Stored {counted(len(accepted), 'message')}.")
     for warning in dict.fromkeys(warning for each in accepted for warning in each.warnings):
         remark(warning)
+    catch_up(actor.node, remark)
 
 
 @click.command("retract")

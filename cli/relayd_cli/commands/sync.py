@@ -17,9 +17,12 @@ from relayd_cli.output import remark, result
 @json_option
 def sync_command(timeout: float, as_json: bool) -> None:
     """Level this node with each reachable neighbour, daemon or not."""
+    from relayd.rooms.files import catch_up
     from relayd_cli.syncing import sync
 
-    synced = sync(open_node(), timeout)
+    node = open_node()
+    synced = sync(node, timeout)
+    catch_up(node, remark)
     level = sorted({link.peer for link in synced.links if link.state == "up"})
     text = f"In sync with {', '.join(level)}." if level else "No neighbour was reached."
     result(as_json, synced, text)

@@ -30,7 +30,12 @@ def _send(node: Node, process: Caller, given: dict[str, Any]) -> Answer:
 
 def send_here(given: dict[str, Any]) -> Answer:
     with closing(Node.open(Home.from_environment())) as node:
-        return _send(node, Caller(**describe_process()), given)
+        line, remarks = _send(node, Caller(**describe_process()), given)
+        if given["reply_to"]:  # it may be in a room
+            from relayd.rooms.files import catch_up
+
+            catch_up(node, remarks.append)
+        return line, remarks
 
 
 async def serve_send(call: "Call") -> Answer | None:

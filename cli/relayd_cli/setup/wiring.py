@@ -13,7 +13,10 @@ from relayd.home import Home
 SERVER = "relayd"
 MARK = "Written by relayd setup"
 # These alone are pre-approved. Any other tool asks the agent's user.
-MAIL_TOOLS = ("whoami", "roster", "send", "inbox", "read", "ack", "wait", "thread", "ask")
+MAIL_TOOLS = (
+    *("whoami", "roster", "send", "inbox", "read", "ack", "wait", "thread", "ask"),
+    *("room_list", "room_join", "room_read", "room_post", "room_leave"),
+)
 
 
 class Wiring(NamedTuple):

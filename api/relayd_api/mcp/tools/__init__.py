@@ -1,10 +1,11 @@
 """The tool table. A family of tools is a module with `TOOLS`, listed here."""
 
-from relayd_api.mcp.tools import control, reading, seats, sending
+from relayd_api.mcp.tools import control, reading, rooms, seats, sending
 
 TOOLS = [
     *seats.TOOLS,
     *sending.TOOLS,
     *reading.TOOLS,
+    *rooms.TOOLS,
     *control.TOOLS,
 ]
