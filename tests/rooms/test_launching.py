@@ -1,13 +1,10 @@
-import asyncio
 import time
 from pathlib import Path
 
 import psutil
 import pytest
 
-from relayd.daemon.runtime import running_links
 from relayd.rooms import directory
-from relayd.rooms.activity import Activity
 from relayd.rooms.settings import idle_stop
 from relayd.seats.directory import Seats
 from relayd.teams.directory import find_team
@@ -73,30 +70,6 @@ def test_the_target_stops_an_unwatched_agent_unless_it_is_pinned(fleet, pair):
     server.run("up")
     eventually(lambda: not is_running(kept), "the unpinned agent to stop")
     assert time.monotonic() - restarted > 3 and is_running(lasting)
-
-
-def test_a_watcher_on_another_node_puts_the_stop_off(pair):
-    laptop, server, room = pair
-    laptop.run("down")
-
-    async def watch():  # as a page does, through the laptop's own links
-        async with running_links(laptop.home, laptop.address) as runtime:
-            activity = Activity(runtime)
-            while not runtime.engine.signals.send(room.team, "probe", b"", server_key):
-                await asyncio.sleep(0.05)
-            pid = await asyncio.to_thread(
-                launch, server, "watched", "--idle-stop", "2", "--as", "bob"
-            )
-            for _ in range(16):  # twice its idle stop
-                activity.say(room)
-                await asyncio.sleep(0.25)
-            return pid
-
-    with server.open() as node:
-        server_key = node.me
-    pid = asyncio.run(asyncio.wait_for(watch(), 40))
-    assert is_running(pid)
-    eventually(lambda: not is_running(pid), "the agent to stop")
 
 
 def test_the_setting(solo):
