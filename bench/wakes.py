@@ -11,12 +11,19 @@ from statistics import median, quantiles
 import psutil
 
 from bench.timing import BARE_PYTHON, command, daemon_process, medians, megabytes, ms, relayd, until
+from relayd.wake.routes.claude import BURST
 from relayd_api.client import Client
 from tests.support.agents import INSIDE, Desk
 from tests.support.puppet import Puppet
 from tests.support.tmux import Tmux
 
 WAKES = 200
+# 200 in all. Past its burst, Claude Code's figure would only be the pace that its inbox allows.
+REAL = (
+    ("claude", "claude-inbox", BURST),
+    ("codex", "codex-app-server", 100),
+    ("opencode", "opencode-plugin", 100 - BURST),
+)
 LOST_AFTER_S = 45  # longer than the daemon waits before it tries again
 # The budget would end the run at 100.
 CONFIG = f"[wake]\nseat_budget = {2 * WAKES}\n"
@@ -28,7 +35,7 @@ def pair(fleet):
     return far, near
 
 
-def wake_often(work, far, near, route, latest, everything):
+def wake_often(work, far, near, route, latest, everything, wakes=WAKES):
     """Each message meets an idle agent. `latest` is quick, and `everything` is all that it got."""
 
     def is_idle():
@@ -38,7 +45,7 @@ def wake_often(work, far, near, route, latest, everything):
     times = []
     with Client(far.home) as sender, Client(near.home) as watcher:
         alice, shop = sender.team("shop", "alice"), watcher.team("shop", "alice")
-        for number in range(1, WAKES + 1):
+        for number in range(1, wakes + 1):
             until(is_idle, pause=0.03, timeout=300)
             began = time.perf_counter()
             alice.send("bob", "hello")
@@ -50,29 +57,29 @@ def wake_often(work, far, near, route, latest, everything):
         until(is_idle, pause=0.03, timeout=300)
     time.sleep(2)
     seen = Counter(map(int, re.findall(r"Mail from alice@far.*? \((\d+) unread\)", everything())))
-    lost = sum(number not in seen for number in range(1, WAKES + 1))
+    lost = sum(number not in seen for number in range(1, wakes + 1))
     return (
-        f"HTTP send on another node to {work}, {WAKES} wakes",
+        f"HTTP send on another node to {work}, {wakes} wakes",
         f"{ms(median(times))} (95th percentile {ms(quantiles(times, n=20)[-1])}, "
         f"slowest {ms(max(times))})",
         f"{lost} lost, {seen.total() - len(seen)} doubled",
     )
 
 
-def real_claude(fleet):
+def real_agent(fleet, harness, route, wakes):
     far, near = pair(fleet)
     os.environ[INSIDE] = "1"  # __main__ has made the namespaces
     desk = Desk(near)
     near.run("setup", "--apply")
-    desk.start("claude", env={"RELAYD_SEAT": "bob"})
+    desk.start(harness, env={"RELAYD_SEAT": "bob"})
 
     def received(last):
         """Each request holds the whole conversation."""
         turns = [turn for request in desk.model.requests[-1:] for turn in request.turns]
         return "\n".join(text for kind, text in turns[-last:] if kind == "user")
 
-    work = "the model's request in Claude Code, by its inbox socket"
-    row = wake_often(work, far, near, "claude-inbox", lambda: received(8), lambda: received(0))
+    work = f"the model's request in the real {harness}, by {route}"
+    row = wake_often(work, far, near, route, lambda: received(8), lambda: received(0), wakes)
     desk.tmux("kill-server")
     desk.model.close()
     return row
@@ -130,4 +137,5 @@ def measure(fleet):
     yield from quiet_hooks(solo)
     yield from mcp_memory(solo)
     yield fake_agent_in_a_pane(fleet)
-    yield real_claude(fleet)
+    for chosen in REAL:
+        yield real_agent(fleet, *chosen)

@@ -10,8 +10,8 @@ from relayd.control import wire
 from relayd.control.actions import Request
 from relayd.control.desk import Desk
 from relayd.control.judging import Case
-from relayd.control.limiting import Buckets
 from relayd.control.wire import Answer, Envelope
+from relayd.limiting import Buckets
 from relayd.names import require_canonical
 from relayd.seats import bindings
 from relayd.seats.events import require_seat_name

@@ -11,9 +11,9 @@ from relayd.control.actions import Keys, Peek, Poke, Result, Spawn, Stop
 from relayd.control.approvals import Approval, Approvals
 from relayd.control.audit import Verdict
 from relayd.control.judging import Case
-from relayd.control.limiting import Buckets
 from relayd.control.trail import Trail, describe, describe_unread
 from relayd.daemon.runtime import Runtime
+from relayd.limiting import Buckets
 from relayd.notify import notify
 from relayd.seats.caller import Caller, refuse_agents, require_person
 from relayd_auth.errors import Refused, RelaydError, TimedOut

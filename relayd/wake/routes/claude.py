@@ -8,6 +8,7 @@ import time
 import msgspec
 
 from relayd.home import Home
+from relayd.limiting import Buckets
 from relayd.seats.bindings import Binding
 from relayd.seats.processes import environment_of, lineage
 from relayd.wake import transcripts
@@ -22,6 +23,7 @@ _PRESENCE: dict[str, Presence] = {
 }
 # After /clear, Claude Code's record changes a moment before or after the hook tells relayd.
 _SWITCHING_S = 10
+BURST = 25
 
 
 class _Session(msgspec.Struct, rename="camel"):
@@ -35,6 +37,10 @@ class ClaudeInbox(Route):
     name = "claude-inbox"
     kind = "native"
 
+    def __init__(self) -> None:
+        # Claude Code drops, without a word, what comes faster than about 30 and then one in 2 s.
+        self._pace = Buckets(BURST, 2.3)
+
     def probe(self, home: Home, binding: Binding) -> Probe | None:
         return _examine(binding, _session(binding)) if binding.harness == "claude" else None
 
@@ -43,6 +49,8 @@ class ClaudeInbox(Route):
         found = _examine(binding, session)
         if not (session and found.usable) or found.hold:
             return Handed("held", found.evidence)
+        if not self._pace.take(binding.generation):
+            return Handed("held", "its inbox takes no more for a moment")
         line = json.dumps({"type": "user", "message": {"role": "user", "content": text}})
         try:
             with _connect(session) as inbox:

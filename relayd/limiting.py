@@ -1,4 +1,4 @@
-"""How much one sender may ask, so that a flood buries no approver and fills no disk."""
+"""How often something may happen, counted apart for each sender."""
 
 import time
 from collections.abc import Hashable
