@@ -666,6 +666,387 @@ paths:
           $ref: '#/components/responses/Problem'
         5XX:
           $ref: '#/components/responses/Problem'
+  /v1/rooms/{room}:
+    get:
+      operationId: get_room
+      summary: A room of any team
+      parameters:
+      - name: room
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A room's id, a unique prefix of it, or a name with no slash.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedRoom'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/rooms:
+    get:
+      operationId: list_rooms
+      summary: List rooms
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/ListedRoom'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+    post:
+      operationId: create_room
+      summary: Open a room; safe to repeat
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewRoom'
+      responses:
+        '201':
+          description: Stored on this node's disk.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedRoom'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/rooms/{room}/join:
+    post:
+      operationId: join_room
+      summary: Join a room
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: room
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A room's id, a unique prefix of it, or a name with no slash.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RoomJoin'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedRoom'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/rooms/{room}/leave:
+    post:
+      operationId: leave_room
+      summary: Leave a room
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: room
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A room's id, a unique prefix of it, or a name with no slash.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RoomSeat'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedRoom'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/rooms/{room}/pin:
+    post:
+      operationId: pin_in_room
+      summary: Pin or unpin a launched agent
+      description: On api.sock only.
+      security: []
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: room
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A room's id, a unique prefix of it, or a name with no slash.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RoomPin'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedRoom'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/rooms/{room}/posts:
+    post:
+      operationId: post_in_room
+      summary: Post, and join
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: room
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A room's id, a unique prefix of it, or a name with no slash.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewPost'
+      responses:
+        '201':
+          description: Stored on this node's disk.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Accepted'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+    get:
+      operationId: room_history
+      summary: The last posts; marks nothing
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: room
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A room's id, a unique prefix of it, or a name with no slash.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 50
+      - name: before
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Message'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/rooms/{room}/read:
+    post:
+      operationId: read_room
+      summary: Unseen posts, marked once they are written out
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: room
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A room's id, a unique prefix of it, or a name with no slash.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InboxQuery'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Message'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/rooms/{room}/events:
+    get:
+      operationId: watch_room
+      summary: Posts as they arrive; marks nothing
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: room
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A room's id, a unique prefix of it, or a name with no slash.
+      - name: Last-Event-ID
+        in: header
+        description: Resume after this event; 0 is all mail. By default, from now.
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            text/event-stream:
+              schema:
+                type: string
+                description: As the team's events.
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/rooms/{room}/file:
+    post:
+      operationId: room_file
+      summary: Bring the Markdown file up to date
+      description: On api.sock only.
+      security: []
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: room
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A room's id, a unique prefix of it, or a name with no slash.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/FileRequest'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RoomFile'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/seats/{seat}/peek:
     post:
       operationId: peek
@@ -1762,6 +2143,135 @@ components:
           type: integer
           default: 0
       required: []
+    ListedRoom:
+      title: ListedRoom
+      type: object
+      properties:
+        id:
+          type: string
+        name:
+          type: string
+        team:
+          type: string
+        members:
+          type: array
+          items:
+            $ref: '#/components/schemas/ListedMember'
+      required:
+      - id
+      - name
+      - team
+      - members
+    ListedMember:
+      title: ListedMember
+      type: object
+      properties:
+        seat:
+          type: string
+        node:
+          type: string
+        wake:
+          enum:
+          - all
+          - mentions
+        pinned:
+          type: boolean
+      required:
+      - seat
+      - node
+      - wake
+      - pinned
+    NewRoom:
+      title: NewRoom
+      type: object
+      properties:
+        name:
+          type: string
+      required:
+      - name
+      additionalProperties: false
+    RoomJoin:
+      title: RoomJoin
+      type: object
+      properties:
+        seat:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        wake:
+          anyOf:
+          - enum:
+            - all
+            - mentions
+          - type: 'null'
+          default: null
+      required: []
+      additionalProperties: false
+    RoomSeat:
+      title: RoomSeat
+      type: object
+      properties:
+        seat:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required: []
+      additionalProperties: false
+    RoomPin:
+      title: RoomPin
+      type: object
+      properties:
+        seat:
+          type: string
+        pinned:
+          type: boolean
+          default: true
+      required:
+      - seat
+      additionalProperties: false
+    NewPost:
+      title: NewPost
+      type: object
+      properties:
+        body:
+          type: string
+        from:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        reply_to:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        key:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - body
+      additionalProperties: false
+    FileRequest:
+      title: FileRequest
+      type: object
+      properties:
+        anew:
+          type: boolean
+          default: false
+      required: []
+      additionalProperties: false
+    RoomFile:
+      title: RoomFile
+      type: object
+      properties:
+        path:
+          type: string
+      required:
+      - path
     PeekRequest:
       title: PeekRequest
       type: object
@@ -1931,6 +2441,16 @@ components:
           - type: number
           - type: 'null'
           default: null
+        task:
+          description: A ready task for it to hold.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        worktree:
+          description: Give that task its own Git worktree.
+          type: boolean
+          default: false
       required:
       - agent
       additionalProperties: false

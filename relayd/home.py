@@ -13,6 +13,7 @@ class Home:
         self.config = self / "config.toml"
         self.policy = self / "policy.toml"
         self.audit_head = self / "audit.head"
+        self.worktrees = self / "worktrees"
         self.bells = self / "bells"
         self.api_socket = self / "api.sock"
         self.command_socket = self / "command.sock"

@@ -204,7 +204,7 @@ class TeamClient:
         return self._control("keys", seat, waiting, keys=keys, **more)
 
     def spawn(self, agent: str, seat: str, *, waiting: Waiting = None, **more: Any) -> Result:
-        """`more` is any of node, project, room, idle_stop and timeout."""
+        """`more` is any of node, project, room, idle_stop, task, worktree and timeout."""
         return self._control("spawn", seat, waiting, agent=agent, **more)
 
     def stop(self, seat: str, *, waiting: Waiting = None, **more: Any) -> Result:

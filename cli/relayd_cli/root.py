@@ -20,6 +20,7 @@ COMMANDS = {
     },
     "Work": {
         "task": ["task"],
+        "worktree": ["worktree"],
     },
     "Agents": {
         "setup": ["setup"],

@@ -81,12 +81,18 @@ class Spawn(Action, frozen=True, tag="spawn"):
     project: str | None = None  # the path or folder name of one of the team's projects there
     room: str | None = None  # the full id, in hex, of a room for it to join
     idle_stop: float | None = None  # seconds with no browser on that room, after which it stops
+    task: str | None = None  # the id, or its start, of a task for it to hold
+    worktree: bool = False  # it works in that task's own Git worktree
 
     def check(self) -> None:
         require_canonical(self.agent, "agent")
         require_text(self.project or "", "project", characters=1000)
         if self.room is not None and not re.fullmatch("[0-9a-f]{64}", self.room):
             raise BadInput("That is not a room's full id.", "`relayd room list --json` shows it.")
+        if self.task is not None and not re.fullmatch("[0-9a-fA-F]{1,64}", self.task):
+            raise BadInput("That is not a task's id.", "`relayd task list` shows them.")
+        if self.worktree and not self.task:
+            raise BadInput("A worktree is for one task.", "Name it with --task ID.")
         if self.idle_stop is not None and not (self.room and 0 < self.idle_stop <= MAX_IDLE_STOP_S):
             raise BadInput(
                 "An idle stop needs a room, and a time above 0 and within 100 years.",
@@ -95,6 +101,8 @@ class Spawn(Action, frozen=True, tag="spawn"):
 
     def in_words(self) -> str:
         words = self.agent + (f" in {self.project}" if self.project else "")
+        if self.task:
+            words += f", for the task {self.task[:SHORT_ID]}" + " in a worktree" * self.worktree
         if self.room:
             words += f", into the room {self.room[:SHORT_ID]}"
         if self.idle_stop:

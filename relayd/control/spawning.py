@@ -19,6 +19,8 @@ from relayd.home import Home
 from relayd.node import Node
 from relayd.rooms.welcoming import await_room, welcome
 from relayd.seats import bindings
+from relayd.tasks import worktrees
+from relayd.tasks.starting import await_free_task, give_task
 from relayd.teams.directory import projects, team_by_id
 from relayd.text import one_line
 from relayd.wake.terminals import PaneError
@@ -48,6 +50,9 @@ async def spawn(runtime: Runtime, case: Case, asked: Spawn) -> Result:
     installed(home, asked.agent)
     folder = await runtime.store.read(lambda node: project_folder(node, case.team, asked.project))
     room = await await_room(runtime, case.team, bytes.fromhex(asked.room)) if asked.room else None
+    task = await await_free_task(runtime, case.team, asked.task) if asked.task else None
+    if task and asked.worktree:
+        folder = await asyncio.to_thread(worktrees.make, home, folder, task)
     launch = Launch(
         os.fsencode(home.path),
         case.team,
@@ -58,6 +63,18 @@ async def spawn(runtime: Runtime, case: Case, asked: Spawn) -> Result:
         room.id if room else None,
         asked.idle_stop,
     )
+    pane, pid = await _open_pane(runtime, case, launch)
+    if room:
+        await runtime.store.write(lambda node: welcome(node, room, name))
+    said = [f"{asked.agent} runs in {folder}"]
+    if task:
+        said.append(await runtime.store.write(lambda node: give_task(node, case.team, name, task)))
+    return Result(outcome="spawned", reason="; ".join(said), pid=pid, pane=pane)
+
+
+async def _open_pane(runtime: Runtime, case: Case, launch: Launch) -> tuple[str, int]:
+    """Return the pane and the pid, once the agent holds its seat."""
+    home, name = runtime.home, launch.seat
     session = f"{re.sub(r'[^a-z0-9_-]', '_', name)}-{os.urandom(2).hex()}"
     command = own_command("launch", msgspec.msgpack.encode(launch).hex())
     # The pane stays while it starts, so that the last words of one that fails can be read.
@@ -78,15 +95,11 @@ async def spawn(runtime: Runtime, case: Case, asked: Spawn) -> Result:
     if not await _started(runtime, case, int(pid), pane):
         said = await asyncio.to_thread(_last_words, home, pane)
         raise RelaydError(
-            f"The agent {asked.agent} did not start. {said}",
+            f"The agent {launch.agent} did not start. {said}",
             "Try its command by hand on that machine.",
         )
     await asyncio.to_thread(tmux, home, "set-option", "-p", "-t", pane, "remain-on-exit", "off")
-    if room:
-        await runtime.store.write(lambda node: welcome(node, room, name))
-    return Result(
-        outcome="spawned", reason=f"{asked.agent} runs in {folder}", pid=int(pid), pane=pane
-    )
+    return pane, int(pid)
 
 
 async def _started(runtime: Runtime, case: Case, pid: int, pane: str) -> bool:

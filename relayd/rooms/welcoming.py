@@ -1,6 +1,5 @@
 """Bringing a newly spawned agent into a room."""
 
-import time
 
 from relayd.daemon.runtime import Runtime
 from relayd.mail.notes import tell
@@ -19,13 +18,9 @@ _ARRIVES_S = 3.0
 
 async def await_room(runtime: Runtime, team: bytes, room_id: bytes) -> Room:
     """A request is a signal, and may overtake the event that opened the room."""
-    give_up, changed = time.monotonic() + _ARRIVES_S, runtime.store.changed
-    while (left := give_up - time.monotonic()) > 0:
-        seen = changed.count
-        room = await runtime.store.read(lambda node: room_by_id(node, room_id))
-        if room and room.team == team:
-            return room
-        await changed.after(seen, left)
+    room = await runtime.store.until(lambda node: room_by_id(node, room_id), _ARRIVES_S)
+    if room and room.team == team:
+        return room
     raise NotFound(
         f"The team has no room {short_id(room_id)} here.", "Run `relayd sync`, and ask again."
     )

@@ -63,6 +63,16 @@ class Worker(Generic[L]):
             self._committer = asyncio.create_task(self._commit_queue())
         return await done
 
+    async def until(self, look: Callable[[L], T | None], seconds: float) -> T | None:
+        """Look again after each change. None if the time runs out."""
+        deadline = self._loop.time() + seconds
+        while True:
+            seen = self.changed.count
+            found, left = await self.read(look), deadline - self._loop.time()
+            if found is not None or left <= 0:
+                return found
+            await self.changed.after(seen, left)
+
     async def check_for_changes(self) -> None:
         """Catch a commit whose writer died before it rang."""
         version = await self.read(lambda log: log.db.value("PRAGMA data_version"))

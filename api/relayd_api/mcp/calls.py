@@ -1,6 +1,5 @@
 """A call as tools see it: whom it acts for, and what follows once its answer is out."""
 
-import time
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -64,14 +63,7 @@ class Call:
         return await self.store.write(lambda node: job(identify(node, self.caller(node))))
 
     async def until(self, look: Callable[[Actor], T | None], seconds: float) -> T | None:
-        """Look again after each change to the store. None if the time runs out."""
-        changed, deadline = self.store.changed, time.monotonic() + seconds
-        while True:
-            seen = changed.count
-            found, left = await self.read(look), deadline - time.monotonic()
-            if found is not None or left <= 0:
-                return found
-            await changed.after(seen, left)
+        return await self.store.until(lambda n: look(identify(n, self.caller(n))), seconds)
 
 
 class Tool(NamedTuple):

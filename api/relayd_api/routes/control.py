@@ -49,6 +49,8 @@ class SpawnRequest(Asked, kw_only=True):
     project: str | None = None
     room: Annotated[str | None, Meta(description="The full id of a room for it to join.")] = None
     idle_stop: Annotated[float | None, Meta(description="Seconds that it may go unwatched.")] = None
+    task: Annotated[str | None, Meta(description="A ready task for it to hold.")] = None
+    worktree: Annotated[bool, Meta(description="Give that task its own Git worktree.")] = False
 
 
 class StopRequest(Asked, kw_only=True):
@@ -143,6 +145,8 @@ async def spawn(call: Call) -> Response:
         project=asked.project,
         room=asked.room,
         idle_stop=asked.idle_stop,
+        task=asked.task,
+        worktree=asked.worktree,
     )
     return _Carried(call, asked, action, asked.node)
 

@@ -85,6 +85,8 @@ def poke_command(target: str, text: str | None, keys: str | None, **given: Any) 
     metavar="TIME",
     help="Stop it once no browser has watched that room for this long.",
 )
+@click.option("--task", metavar="ID", help="A ready task for it to hold.")
+@click.option("--worktree", is_flag=True, help="Give that task its own Git worktree and branch.")
 @_control_options
 def spawn_command(
     agent: str,
@@ -93,6 +95,8 @@ def spawn_command(
     project: str | None,
     room: str | None,
     idle_stop: float | None,
+    task: str | None,
+    worktree: bool,
     **given: Any,
 ) -> None:
     """Start one of a machine's agent definitions, in tmux."""
@@ -102,7 +106,12 @@ def spawn_command(
         found = options.open_named_room(room, given["team"])[1]
         room, given["team"] = found.id.hex(), found.team.hex()
     action = actions.Spawn(
-        agent=parse_name(agent, "agent"), project=project, room=room, idle_stop=idle_stop
+        agent=parse_name(agent, "agent"),
+        project=project,
+        room=room,
+        idle_stop=idle_stop,
+        task=task,
+        worktree=worktree,
     )
     _ask(name, action, given, node)
 

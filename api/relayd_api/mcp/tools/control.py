@@ -42,6 +42,8 @@ class Spawn(Aimed, kw_only=True):
     agent: Annotated[str, Meta(description="A definition there: claude, codex, opencode, ...")]
     node: Annotated[str | None, Meta(description="By default, this machine.")] = None
     project: Annotated[str | None, Meta(description="Needless if the team has one there.")] = None
+    task: Annotated[str | None, Meta(description="A ready task for it to hold.")] = None
+    worktree: Annotated[bool, Meta(description="Give that task its own Git worktree.")] = False
 
 
 class Stop(Aimed, kw_only=True):
@@ -103,7 +105,12 @@ async def poke(call: Call, asked: Poke) -> Answer:
 
 
 async def spawn(call: Call, asked: Spawn) -> Answer:
-    action = actions.Spawn(agent=parse_name(asked.agent, "agent"), project=asked.project)
+    action = actions.Spawn(
+        agent=parse_name(asked.agent, "agent"),
+        project=asked.project,
+        task=asked.task,
+        worktree=asked.worktree,
+    )
     return Answer(str(await _ask(call, asked, action, asked.node)))
 
 

@@ -1,0 +1,51 @@
+"""Giving a newly spawned agent its task."""
+
+from relayd.daemon.runtime import Runtime
+from relayd.mail.notes import tell
+from relayd.names import short_id
+from relayd.node import Node
+from relayd.seats import bindings
+from relayd.seats.directory import Seats
+from relayd.seats.whoami import actor_for
+from relayd.tasks import claims
+from relayd.tasks.views import describe, locate
+from relayd.teams.directory import team_by_id
+from relayd_auth.errors import NotFound, Refused
+
+_ARRIVES_S = 3.0
+
+
+async def await_free_task(runtime: Runtime, team: bytes, prefix: str) -> bytes:
+    """A request is a signal, and may overtake the event that added the task."""
+
+    def has_arrived(node: Node) -> bool | None:
+        try:
+            return bool(locate(node, prefix, team))
+        except NotFound:
+            return None
+
+    def require_free(node: Node) -> bytes:
+        claims.abandon_ended(node)
+        task, _ = locate(node, prefix, team)
+        shown = describe(Seats(team_by_id(node, team)), task)
+        if shown.state not in ("ready", "handed_over"):
+            raise Refused(f"The task {short_id(task)} is {shown.state}.", "Name one that is ready.")
+        return task
+
+    await runtime.store.until(has_arrived, _ARRIVES_S)
+    return await runtime.store.write(require_free)
+
+
+def give_task(node: Node, team: bytes, seat: str, task: bytes) -> str:
+    """Claim it for the seat's agent and wake that. Return what to tell whoever asked."""
+    held, short = bindings.holder(node, team, seat), short_id(task)
+    if held is None:
+        return "it ended before it could claim the task"
+    actor = actor_for(node, held)
+    try:
+        warnings = claims.claim(actor, task.hex()).warnings
+    except Refused as refusal:
+        return f"it does not hold the task: {refusal.cause}"
+    body = f"You hold the task {short}. Read it with the tool task_show, or `relayd task show`.\n"
+    tell(actor.team, actor.seat, f"You hold the task {short}", body)
+    return " ".join([f"it holds the task {short}", *warnings])

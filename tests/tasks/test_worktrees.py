@@ -1,0 +1,49 @@
+import os
+from pathlib import Path
+
+import psutil
+
+from tests.support.processes import program
+
+
+def test_a_tasks_agent_gets_a_worktree_and_cleaning_up_loses_no_work(solo):
+    project = solo.folder / "shop"
+    project.mkdir()
+    solo.run("team", "create", "shop", "--project", project)
+    Path(solo.home.config).write_text('[agent.idler]\nargv = ["cat"]\n')
+    solo.run("policy", "add", "allow", "--op", "*", "--from", "alice@solo")
+    solo.env["RELAYD_SEAT"] = "alice"
+    task = solo.json("task", "add", "Ship it")["id"]
+    spawn = ("spawn", "idler", "--name", "builder", "--task", task[:8], "--worktree")
+
+    def git(folder, *arguments):
+        who = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        done = solo.spawn([program("git"), *who, *arguments], cwd=folder).finish()
+        assert done.code == 0, done.err
+        return done.out
+
+    assert "not a Git repository" in solo.run(*spawn, code=2).err
+    (project / ".gitignore").write_text("*.log\n")
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Begin"]):
+        git(project, *command)
+    git(project, "config", "status.showUntrackedFiles", "no")
+
+    folder = Path(psutil.Process(solo.json(*spawn)["pid"]).cwd())
+    assert git(folder, "branch", "--show-current").strip() == f"relayd/task-{task[:12]}"
+    assert solo.json("task", "show", task)["owner"] == "builder"
+    assert "running" in solo.run("worktree", "remove", task, code=4).err
+    solo.run("spawn", "idler", "--name", "second", "--task", task, code=4)
+    (folder / "new.py").write_text("half done")
+    solo.run("stop", "builder")
+    assert psutil.Process(solo.json(*spawn)["pid"]).cwd() == str(folder)
+    solo.run("stop", "builder")
+
+    solo.run("task", "done", task)
+    assert "uncommitted work, such as new.py" in solo.run("worktree", "clean", "--ignored").out
+    git(folder, "add", ".")
+    git(folder, "commit", "-qm", "Finish")
+    (folder / "notes.log").write_text("ignored")
+    assert "notes.log" in solo.run("worktree", "remove", task, code=4).err
+    solo.run("worktree", "clean", "--ignored")
+    assert not os.path.exists(folder) and solo.json("worktree", "list") == []
+    assert "half done" in git(project, "show", f"relayd/task-{task[:12]}:new.py")
