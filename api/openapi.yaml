@@ -1365,6 +1365,328 @@ paths:
           $ref: '#/components/responses/Problem'
         5XX:
           $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/tasks:
+    get:
+      operationId: list_tasks
+      summary: 'Tasks: open ones first, then by urgency and age'
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: state
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - enum:
+            - active
+            - backlog
+            - blocked
+            - cancelled
+            - done
+            - handed_over
+            - ready
+          - type: 'null'
+          default: null
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 100
+      - name: skip
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740992
+          default: 0
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Summary'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+    post:
+      operationId: add_task
+      summary: Add a task
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewTask'
+      responses:
+        '201':
+          description: Stored on this node's disk.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Detail'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/next-task:
+    post:
+      operationId: claim_next_task
+      summary: Claim the best ready task, or 404
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TaskClaim'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Detail'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/tasks/{id}:
+    get:
+      operationId: get_task
+      summary: A task, with its latest handover and history
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Detail'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+    patch:
+      operationId: edit_task
+      summary: Change what a task says
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TaskEdit'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Detail'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/tasks/{id}/claim:
+    post:
+      operationId: claim_task
+      summary: Claim a task
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TaskClaim'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Detail'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/tasks/{id}/note:
+    post:
+      operationId: note_task
+      summary: Note progress
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TaskNote'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Detail'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/tasks/{id}/move:
+    post:
+      operationId: move_task
+      summary: Change a task's state
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TaskMove'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Detail'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/tasks/{id}/handover:
+    post:
+      operationId: hand_over_task
+      summary: Hand a task over
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TaskHandover'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Detail'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
 components:
   securitySchemes:
     signature:
@@ -2546,3 +2868,528 @@ components:
       - target
       - text
       - expires_at
+    Summary:
+      title: Summary
+      type: object
+      properties:
+        id:
+          type: string
+        team:
+          type: string
+        title:
+          type: string
+        state:
+          enum:
+          - active
+          - backlog
+          - blocked
+          - cancelled
+          - done
+          - handed_over
+          - ready
+        owner:
+          anyOf:
+          - type: string
+          - type: 'null'
+        node:
+          anyOf:
+          - type: string
+          - type: 'null'
+        provisional:
+          type: boolean
+        unseen_by:
+          type: array
+          items:
+            type: string
+        priority:
+          type: integer
+        assignee:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tag:
+          anyOf:
+          - type: string
+          - type: 'null'
+        scope:
+          type: array
+          items:
+            type: string
+        after:
+          type: array
+          items:
+            type: string
+        waiting_on:
+          type: array
+          items:
+            type: string
+        reason:
+          type: string
+        updated_at:
+          type: string
+      required:
+      - id
+      - team
+      - title
+      - state
+      - owner
+      - node
+      - provisional
+      - unseen_by
+      - priority
+      - assignee
+      - tag
+      - scope
+      - after
+      - waiting_on
+      - reason
+      - updated_at
+    NewTask:
+      title: NewTask
+      type: object
+      properties:
+        title:
+          type: string
+        description:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        acceptance:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        scope:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
+          default: null
+        priority:
+          anyOf:
+          - description: 0 is the most urgent.
+            type: integer
+            minimum: 0
+            maximum: 4
+          - type: 'null'
+          default: null
+        assignee:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        tag:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        after:
+          type: array
+          items:
+            type: string
+          default: []
+        not_after:
+          type: array
+          items:
+            type: string
+          default: []
+        seat:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        backlog:
+          type: boolean
+          default: false
+      required:
+      - title
+      additionalProperties: false
+    Detail:
+      title: Detail
+      type: object
+      properties:
+        id:
+          type: string
+        team:
+          type: string
+        title:
+          type: string
+        state:
+          enum:
+          - active
+          - backlog
+          - blocked
+          - cancelled
+          - done
+          - handed_over
+          - ready
+        owner:
+          anyOf:
+          - type: string
+          - type: 'null'
+        node:
+          anyOf:
+          - type: string
+          - type: 'null'
+        provisional:
+          type: boolean
+        unseen_by:
+          type: array
+          items:
+            type: string
+        priority:
+          type: integer
+        assignee:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tag:
+          anyOf:
+          - type: string
+          - type: 'null'
+        scope:
+          type: array
+          items:
+            type: string
+        after:
+          type: array
+          items:
+            type: string
+        waiting_on:
+          type: array
+          items:
+            type: string
+        reason:
+          type: string
+        updated_at:
+          type: string
+        description:
+          type: string
+        acceptance:
+          type: string
+        handover:
+          anyOf:
+          - $ref: '#/components/schemas/Happening'
+          - type: 'null'
+        history:
+          type: array
+          items:
+            $ref: '#/components/schemas/Happening'
+        warnings:
+          type: array
+          items:
+            type: string
+          default: []
+      required:
+      - id
+      - team
+      - title
+      - state
+      - owner
+      - node
+      - provisional
+      - unseen_by
+      - priority
+      - assignee
+      - tag
+      - scope
+      - after
+      - waiting_on
+      - reason
+      - updated_at
+      - description
+      - acceptance
+      - handover
+      - history
+    Happening:
+      title: Happening
+      type: object
+      properties:
+        at:
+          type: string
+        by:
+          type: string
+        node:
+          type: string
+        what:
+          type: string
+        counted:
+          type: boolean
+        note:
+          type: string
+        changed:
+          type: array
+          items:
+            type: string
+        handover:
+          anyOf:
+          - $ref: '#/components/schemas/Handover'
+          - type: 'null'
+        lost:
+          type: array
+          items:
+            type: string
+          default: []
+        overruled:
+          type: object
+          additionalProperties:
+            type: string
+          default: {}
+      required:
+      - at
+      - by
+      - node
+      - what
+      - counted
+      - note
+      - changed
+      - handover
+    Handover:
+      title: Handover
+      type: object
+      properties:
+        state:
+          description: Where the work stands.
+          type: string
+          maxLength: 20000
+        next_action:
+          description: What to do first.
+          type: string
+          maxLength: 20000
+        files:
+          type: array
+          items:
+            type: string
+            maxLength: 1000
+          maxItems: 100
+          default: []
+        decisions:
+          type: array
+          items:
+            type: string
+            maxLength: 1000
+          maxItems: 100
+          default: []
+        questions:
+          type: array
+          items:
+            type: string
+            maxLength: 1000
+          maxItems: 100
+          default: []
+        verified:
+          description: How it was checked.
+          type: string
+          maxLength: 20000
+          default: ''
+        branch:
+          anyOf:
+          - type: string
+            maxLength: 1000
+          - type: 'null'
+          default: null
+        commit:
+          anyOf:
+          - type: string
+            maxLength: 1000
+          - type: 'null'
+          default: null
+      required:
+      - state
+      - next_action
+    TaskClaim:
+      title: TaskClaim
+      type: object
+      properties:
+        seat:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        confirm:
+          type: boolean
+          default: false
+        timeout:
+          type: number
+          minimum: 0
+          maximum: 3600
+          default: 30
+      required: []
+      additionalProperties: false
+    TaskEdit:
+      title: TaskEdit
+      type: object
+      properties:
+        title:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        description:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        acceptance:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        scope:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
+          default: null
+        priority:
+          anyOf:
+          - description: 0 is the most urgent.
+            type: integer
+            minimum: 0
+            maximum: 4
+          - type: 'null'
+          default: null
+        assignee:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        tag:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        after:
+          type: array
+          items:
+            type: string
+          default: []
+        not_after:
+          type: array
+          items:
+            type: string
+          default: []
+        seat:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required: []
+      additionalProperties: false
+    TaskNote:
+      title: TaskNote
+      type: object
+      properties:
+        seat:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        text:
+          type: string
+      required:
+      - text
+      additionalProperties: false
+    TaskMove:
+      title: TaskMove
+      type: object
+      properties:
+        seat:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        move:
+          enum:
+          - block
+          - cancel
+          - done
+          - ready
+          - release
+          - reopen
+          - shelve
+          - unblock
+        note:
+          type: string
+          default: ''
+      required:
+      - move
+      additionalProperties: false
+    TaskHandover:
+      title: TaskHandover
+      type: object
+      properties:
+        seat:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        handover:
+          $ref: '#/components/schemas/NewHandover'
+        to:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - handover
+      additionalProperties: false
+    NewHandover:
+      title: NewHandover
+      description: A misspelt field is refused here, though in the log an unknown
+        one is passed over.
+      type: object
+      properties:
+        state:
+          description: Where the work stands.
+          type: string
+          maxLength: 20000
+        next_action:
+          description: What to do first.
+          type: string
+          maxLength: 20000
+        files:
+          type: array
+          items:
+            type: string
+            maxLength: 1000
+          maxItems: 100
+          default: []
+        decisions:
+          type: array
+          items:
+            type: string
+            maxLength: 1000
+          maxItems: 100
+          default: []
+        questions:
+          type: array
+          items:
+            type: string
+            maxLength: 1000
+          maxItems: 100
+          default: []
+        verified:
+          description: How it was checked.
+          type: string
+          maxLength: 20000
+          default: ''
+        branch:
+          anyOf:
+          - type: string
+            maxLength: 1000
+          - type: 'null'
+          default: null
+        commit:
+          anyOf:
+          - type: string
+            maxLength: 1000
+          - type: 'null'
+          default: null
+      required:
+      - state
+      - next_action
+      additionalProperties: false

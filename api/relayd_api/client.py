@@ -21,11 +21,13 @@ from relayd.mail.stale import Retraction
 from relayd.rooms.directory import ListedRoom
 from relayd.rooms.events import Wake
 from relayd.status.model import SeatStatus, Status, Synced, TeamStatus
+from relayd.tasks.model import Handover
+from relayd_api.task_client import TaskClient
 from relayd_auth.errors import BadInput, RelaydError, TimedOut, Unreachable, error_for_status
 from relayd_auth.keys import SigningKey
 from relayd_sync.sockets import short_path
 
-__all__ = ["Client", "Draft", "Home", "RoomClient", "SigningKey", "TeamClient"]
+__all__ = ["Client", "Draft", "Handover", "Home", "RoomClient", "SigningKey", "TeamClient"]
 
 T = TypeVar("T")
 Arrivals = Iterator[tuple[str, Message]]
@@ -121,6 +123,7 @@ class TeamClient:
     def __init__(self, client: Client, team: str, seat: str | None) -> None:
         self._client, self._seat = client, seat
         self._root = f"/teams/{_segment(team)}"
+        self.tasks = TaskClient(self._call, _segment, seat)
 
     def _call(self, kind: type[T], method: str, path: str, /, **values: Any) -> T:
         return self._client.call(kind, method, self._root + path, **values)

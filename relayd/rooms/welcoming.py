@@ -1,6 +1,5 @@
 """Bringing a newly spawned agent into a room."""
 
-
 from relayd.daemon.runtime import Runtime
 from relayd.mail.notes import tell
 from relayd.names import short_id

@@ -49,6 +49,10 @@ def claimable(node: Node, team: bytes, audience: str, limit: int) -> list[tuple[
     )
 
 
+def take(actor: Actor, prefix: str | None) -> Detail:
+    return claim_next(actor) if prefix is None else claim(actor, prefix)
+
+
 def claim_next(actor: Actor) -> Detail:
     """The most urgent; of equals, one that is meant for this seat, then the oldest."""
     node = actor.node
@@ -222,6 +226,6 @@ def confirmation(actor: Actor, task_id: str, *, is_late: bool = False) -> Detail
         if awaited and is_late:
             raise TimedOut(
                 f"You hold {short_id(found)}, but {', '.join(awaited)} has not seen the claim.",
-                f"`relayd task claim {short_id(found)} --confirm` waits again.",
+                "Claim it again to wait longer; nothing is lost.",
             )
         return None if awaited else _as_claimed(actor, found, task)

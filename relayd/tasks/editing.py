@@ -108,8 +108,10 @@ def add(actor: Actor, edit: Edit, *, backlog: bool = False) -> Detail:
         return _described(actor, task)
 
 
-def change(actor: Actor, prefix: str, edit: Edit) -> Detail:
-    if edit == Edit():
+def change(actor: Actor, prefix: str, edit: Edit, note: str = "") -> Detail:
+    if not note and all(
+        getattr(edit, name) == getattr(Edit(), name) for name in Edit.__struct_fields__
+    ):
         raise BadInput("There is nothing to change.", "Give a field, such as the title.")
     with actor.node.transaction():
         (task,), after = _ids(actor, [prefix]), _ids(actor, edit.after)
@@ -125,6 +127,7 @@ def change(actor: Actor, prefix: str, edit: Edit) -> Detail:
             task,
             fields=_fields(actor, edit),
             after=after,
+            note=note,
             not_after=_ids(actor, edit.not_after),
         )
         return _described(actor, task)

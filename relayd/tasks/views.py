@@ -69,15 +69,32 @@ def locate(node: Node, prefix: str, team: bytes | None = None) -> tuple[bytes, b
     return rows[0]
 
 
-def list_tasks(seats: Seats, states: Iterable[State] = OPEN, limit: int = 0) -> list[Summary]:
+def list_tasks(
+    seats: Seats, states: Iterable[State] = OPEN, limit: int = 0, skip: int = 0
+) -> list[Summary]:
     """Open ones first; then the most urgent, then the oldest."""
     ids = seats.team.node.db.column(
         f"SELECT id FROM tasks WHERE team = ? AND {_SHOWN_STATE}"
         " IN (SELECT value FROM json_each(?))"
-        " ORDER BY state IN ('done', 'cancelled'), priority, hlc, id LIMIT ?",
-        *(seats.team.id, msgspec.json.encode(list(states)).decode(), limit or -1),
+        " ORDER BY state IN ('done', 'cancelled'), priority, hlc, id LIMIT ? OFFSET ?",
+        *(seats.team.id, msgspec.json.encode(list(states)).decode(), limit or -1, skip),
     )
     return [summarise(seats, each, load_task(seats.team.node, each)) for each in ids]
+
+
+def column(seats: Seats, state: State, limit: int, skip: int) -> list[Summary]:
+    """Of a board. Closed tasks only pile up, so there the newest come first."""
+    ids = seats.team.node.db.column(
+        f"SELECT id FROM tasks WHERE team = ?1 AND state IN (?2, 'ready', 'handed_over')"
+        f" AND {_SHOWN_STATE} = ?2 ORDER BY {'priority, hlc' if state in OPEN else 'hlc DESC'}, id"
+        " LIMIT ?3 OFFSET ?4",
+        *(seats.team.id, state, limit, skip),
+    )
+    return [summarise(seats, each, load_task(seats.team.node, each)) for each in ids]
+
+
+def get(seats: Seats, prefix: str) -> Detail:
+    return describe(seats, locate(seats.team.node, prefix, seats.team.id)[0])
 
 
 def count_by_state(node: Node, team: bytes) -> dict[State, int]:

@@ -19,7 +19,13 @@ def test_every_member_ends_with_the_same_mail_and_tables(first):
     hard_cases = ("forks", "restore", "clone", "jumble", "takeovers", "messages after removal")
     assert all(
         met[case]
-        for case in (*hard_cases, "crashes inside a transaction", "lost claims", "lost edits")
+        for case in (
+            *hard_cases,
+            "crashes inside a transaction",
+            "lost claims",
+            "lost edits",
+            "broken cycles",
+        )
     ), met
 
 

@@ -108,6 +108,13 @@ def write_unknown_or_bad(world, machine):
             machine.node.append(world.team, kind, world.random.randbytes(5))
 
 
+def _depend_both_ways(world, actor, task, other):
+    """The second is refused, unless its node has yet to hear of the first."""
+    editing.change(actor, task, editing.Edit(after=[other]))
+    if rival := _actor(world, world.random.choice(world.machines)):
+        editing.change(rival, other, editing.Edit(after=[task]))
+
+
 def work_on_tasks(world, machine):
     if not (actor := _actor(world, machine)):
         return
@@ -127,7 +134,7 @@ def work_on_tasks(world, machine):
             lambda: claims.move(actor, task, pick.choice(moves)),
             lambda: claims.hand_over(actor, task, handover),
             lambda: editing.change(actor, task, editing.Edit(title=f"{pick.random()}")),
-            lambda: editing.change(actor, task, editing.Edit(after=[other])),
+            lambda: _depend_both_ways(world, actor, task, other),
             lambda: editing.change(actor, task, editing.Edit(not_after=[other])),
             lambda: editing.note(actor, task, "progress"),
         ]

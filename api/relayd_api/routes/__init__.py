@@ -1,6 +1,17 @@
 """The route table. A family of routes is a module with `ROUTES`, listed here."""
 
-from relayd_api.routes import control, events, inbox, messages, metrics, node, rooms, seats, teams
+from relayd_api.routes import (
+    control,
+    events,
+    inbox,
+    messages,
+    metrics,
+    node,
+    rooms,
+    seats,
+    tasks,
+    teams,
+)
 
 ROUTES = [
     *node.ROUTES,
@@ -12,4 +23,5 @@ ROUTES = [
     *events.ROUTES,
     *rooms.ROUTES,
     *control.ROUTES,
+    *tasks.ROUTES,
 ]

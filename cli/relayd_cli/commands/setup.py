@@ -36,6 +36,11 @@ _DONE = {"create": "created", "change": "changed", "delete": "deleted", "keep": 
     default=None,
     help="Let Codex run relayd's mail commands outside its sandbox, unasked.",
 )
+@click.option(
+    "--approve-task-tools/--no-approve-task-tools",
+    default=None,
+    help="Let agents add, claim and change tasks unasked.",
+)
 @json_option
 def setup_command(
     apply: bool,
@@ -64,7 +69,7 @@ def setup_command(
         )
     choices = {name.replace("_", "-"): value for name, value in loosening.items()}
     for choice, value in choices.items():
-        if value and (harness := choice.partition("-")[0]) not in harnesses:
+        if value and (harness := choice.partition("-")[0]) in TITLES.keys() - harnesses:
             raise BadInput(f"--{choice} is for {TITLES[harness]}.", f"Add --harness {harness}.")
     plan = plan_setup(home, harnesses, choices, remove=remove)
     if acts:

@@ -166,7 +166,7 @@ def _confirmed(actor: Actor, claimed: Detail, deadline: float) -> Detail:
 def _take(task: str | None, given: dict[str, Any]) -> None:
     actor, deadline = _actor_for(task, given), time.monotonic() + given["timeout"]
     while True:
-        claimed = claims.claim_next(actor) if task is None else claims.claim(actor, task)
+        claimed = claims.take(actor, task)
         try:
             claimed = _confirmed(actor, claimed, deadline) if given["confirm"] else claimed
         except Refused:

@@ -176,6 +176,25 @@ class Members(NamedTuple):
         return []
 
 
+class Approvals(NamedTuple):
+    """More of the server's tools that Codex runs unasked. It follows the `Server`."""
+
+    tools: Tree
+    what: str
+
+    def add(self, tree: Tree) -> None:
+        _fill(_reach(tree, ("mcp_servers", SERVER, "tools"), dict), self.tools)
+
+    def take_back(self, tree: Tree, before: Tree) -> None:
+        for name, ours in self.tools.items():
+            keys = ("mcp_servers", SERVER, "tools", name)
+            if find(tree, *keys) == ours and find(before, *keys) is None:
+                del find(tree, *keys[:-1])[name]
+
+    def commands(self, tree: Tree) -> list[str]:
+        return []
+
+
 class Setting(NamedTuple):
     key: str
     value: str

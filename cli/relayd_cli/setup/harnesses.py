@@ -7,13 +7,14 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from relayd_cli.setup.entries import Entry, Hooks, Members, Server, Setting, Tree
-from relayd_cli.setup.wiring import MAIL_TOOLS, MARK, SERVER, Wiring, bundled
+from relayd_cli.setup.entries import Approvals, Entry, Hooks, Members, Server, Setting, Tree
+from relayd_cli.setup.wiring import MAIL_TOOLS, MARK, SERVER, TASK_TOOLS, Wiring, bundled
 
 TITLES = {"claude": "Claude Code", "codex": "Codex", "opencode": "OpenCode"}
 # Each of these loosens a safeguard of the agent's own, so each is a choice of the user's.
 ACCEPT_INBOUND = "claude-accept-inbound"
 ALLOW_COMMANDS = "codex-allow-commands"
+APPROVE_TASKS = "approve-task-tools"  # kept for each harness, as HARNESS-approve-task-tools
 
 _EVENTS = (
     *("SessionStart", "UserPromptSubmit", "Stop"),
@@ -55,6 +56,34 @@ def present() -> list[str]:
 
 
 def files_of(
+    harness: str, wiring: Wiring, chosen: Collection[str], earlier: Collection[str]
+) -> list[Shared | Own]:
+    files, choice = _files_of(harness, wiring, chosen, earlier), f"{harness}-{APPROVE_TASKS}"
+    if choice in chosen or choice in earlier:
+        return [_with_task_tools(file, wiring, choice in chosen) for file in files]
+    return files
+
+
+def _with_task_tools(file: Shared | Own, wiring: Wiring, wanted: bool) -> Shared | Own:
+    name, what = file.path.name, "approval of the task tools"
+    if isinstance(file, Own):
+        if wanted and name == "relayd-mcp.js":
+            return file._replace(text=wiring.script(name, (*MAIL_TOOLS, *TASK_TOOLS)))
+        return file
+    entries: dict[str, Entry] = {
+        "settings.json": Members(
+            ("permissions", "allow"), [f"mcp__{SERVER}__{tool}" for tool in TASK_TOOLS], what
+        ),
+        "config.toml": Approvals({tool: {"approval_mode": "approve"} for tool in TASK_TOOLS}, what),
+    }
+    if name not in entries:
+        return file
+    if wanted:
+        return file._replace(entries=[*file.entries, entries[name]])
+    return file._replace(unwanted=(*file.unwanted, entries[name]))
+
+
+def _files_of(
     harness: str, wiring: Wiring, chosen: Collection[str], earlier: Collection[str]
 ) -> list[Shared | Own]:
     folder = folder_of(harness)

@@ -12,6 +12,7 @@ from relayd_cli.setup.entries import Entry, Tree
 from relayd_cli.setup.harnesses import (
     ACCEPT_INBOUND,
     ALLOW_COMMANDS,
+    APPROVE_TASKS,
     Own,
     Shared,
     files_of,
@@ -67,9 +68,11 @@ def plan_setup(
     ledger, wiring, steps = read_ledger(home), Wiring.of(home), {}
     for harness in harnesses:
         earlier, choice = set(ledger.choices), _CHOICE_OF.get(harness, "")
-        wanted = False if remove else (choices or {}).get(choice)
-        if wanted is not None:
-            ledger.choices = sorted(earlier | {choice} if wanted else earlier - {choice})
+        for flag, kept in ((choice, choice), (APPROVE_TASKS, f"{harness}-{APPROVE_TASKS}")):
+            wanted = False if remove else (choices or {}).get(flag)
+            if wanted is not None:
+                now = set(ledger.choices)
+                ledger.choices = sorted(now | {kept} if wanted else now - {kept})
         for file in files_of(harness, wiring, ledger.choices, earlier):
             real = os.path.realpath(file.path)
             if real not in steps:  # harnesses may share one folder of skills

@@ -14,8 +14,13 @@ SERVER = "relayd"
 MARK = "Written by relayd setup"
 # These alone are pre-approved. Any other tool asks the agent's user.
 MAIL_TOOLS = (
-    *("whoami", "roster", "send", "inbox", "read", "ack", "wait", "thread", "ask"),
+    *("whoami", "roster", "send", "inbox", "read", "ack", "wait", "thread", "ask", "retract"),
     *("room_list", "room_join", "room_read", "room_post", "room_leave"),
+)
+# And these, if the user asks for that.
+TASK_TOOLS = tuple(
+    f"task_{verb}"
+    for verb in ("add", "list", "show", "next", "claim", "note", "update", "handover")
 )
 
 
@@ -42,11 +47,11 @@ class Wiring(NamedTuple):
             line = f"{variables}{call} 2>/dev/null || true"
         return f"{line} # {MARK}"
 
-    def script(self, name: str) -> str:
+    def script(self, name: str, approved: tuple[str, ...] = MAIL_TOOLS) -> str:
         filled = {
             "__RELAYD_COMMAND__": self.command,
             "__RELAYD_HOME__": self.home.path,
-            "__RELAYD_MAIL_TOOLS__": MAIL_TOOLS,
+            "__RELAYD_MAIL_TOOLS__": approved,
         }
         text = bundled(name)
         for placeholder, value in filled.items():

@@ -1,11 +1,12 @@
 """The tool table. A family of tools is a module with `TOOLS`, listed here."""
 
-from relayd_api.mcp.tools import control, reading, rooms, seats, sending
+from relayd_api.mcp.tools import control, reading, rooms, seats, sending, tasks
 
 TOOLS = [
     *seats.TOOLS,
     *sending.TOOLS,
     *reading.TOOLS,
     *rooms.TOOLS,
+    *tasks.TOOLS,
     *control.TOOLS,
 ]

@@ -1,10 +1,11 @@
 """The page table. A family of pages is a module with `PAGES`, listed here in the header's order."""
 
-from relayd_api.web.pages import approvals, fleet, session
+from relayd_api.web.pages import approvals, fleet, session, tasks
 from relayd_api.web.table import Action, Page
 
 PAGES: list[Page | Action] = [
     *fleet.PAGES,
+    *tasks.PAGES,
     *approvals.PAGES,
     *session.PAGES,
 ]
