@@ -20,6 +20,7 @@ class Home:
         self.ssh_socket = self / "ssh.sock"
         self.link_report = self / "links.report"
         self.seat_report = self / "seats.report"
+        self.node_report = self / "nodes.report"
         self.links_lock = self / "links.lock"
         self.daemon_lock = self / "daemon.lock"
         self.daemon_record = self / "daemon.json"

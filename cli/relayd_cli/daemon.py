@@ -11,6 +11,7 @@ from relayd.home import Home
 from relayd.rooms.activity import Activity
 from relayd.rooms.filing import keep_files
 from relayd.rooms.idling import stop_unwatched
+from relayd.status.telling import Telling
 from relayd.upkeep.schedule import schedule_backups
 from relayd.wake.unprompted import seat_unprompted
 from relayd.wake.waker import Waker
@@ -46,7 +47,7 @@ async def _serve(home: Home, options: Options, detached: bool) -> None:
     ):
         runtime = daemon.runtime
         runtime.parts += [Waker(runtime), Control(runtime), Activity(runtime)]
-        runtime.parts.append(Door(runtime))
+        runtime.parts += [Telling(runtime), Door(runtime)]
         runtime.tasks.start(keep_files(runtime.store))
         runtime.tasks.start(do_duties(runtime))
         runtime.tasks.start(stop_unwatched(runtime))

@@ -12,7 +12,9 @@ from relayd.status import problems
 from relayd.status.links import link_statuses
 from relayd.status.model import DaemonStatus, NodeStatus, Status, TeamStatus
 from relayd.status.seats import seat_statuses
+from relayd.status.words import NodeWord, read_node_words
 from relayd.teams.directory import Team, chosen_teams, projects
+from relayd.text import one_line
 from relayd.times import rfc3339
 from relayd_sync.clock import events_beyond
 from relayd_sync.events import author_of
@@ -33,7 +35,8 @@ def status(node: Node, team_name: str | None = None) -> Status:
             *problems.fault_problems(report, peer_labels(node)),
             *(p for seats in rosters for p in problems.team_problems(seats, report, daemon)),
         ]
-        teams = [_team(seats, report, daemon) for seats in rosters]
+        words = read_node_words(node.home)
+        teams = [_team(seats, report, words.get(seats.team.id, {}), daemon) for seats in rosters]
         wrong += [*problems.seat_problems(teams), *problems.config_problems(node.home)]
         return Status(node.name, node.me.hex(), _daemon(daemon), teams, links, wrong)
 
@@ -60,7 +63,9 @@ def _daemon(daemon: Record | None) -> DaemonStatus:
     )
 
 
-def _team(seats: Seats, report: Report, daemon: Record | None) -> TeamStatus:
+def _team(
+    seats: Seats, report: Report, words: dict[bytes, NodeWord], daemon: Record | None
+) -> TeamStatus:
     team, node = seats.team, seats.team.node
     contacts = report.contacts.get(team.id, {})
     for contact in contacts.values():
@@ -73,7 +78,7 @@ def _team(seats: Seats, report: Report, daemon: Record | None) -> TeamStatus:
         id=team.id.hex(),
         clock={_stream_name(stream): seq for stream, seq in heights.items()},
         nodes=sorted(
-            (_node(team, key, contacts.get(key), heights, daemon) for key in team.members),
+            (_node(team, key, contacts, words.get(key), heights, daemon) for key in team.members),
             key=lambda each: each.name,
         ),
         seats=seat_statuses(seats, contacts),
@@ -87,11 +92,21 @@ def _stream_name(stream: bytes) -> str:
 
 
 def _node(
-    team: Team, key: bytes, contact: Contact | None, ours: dict[bytes, int], daemon: Record | None
+    team: Team,
+    key: bytes,
+    contacts: dict[bytes, Contact],
+    word: NodeWord | None,
+    ours: dict[bytes, int],
+    daemon: Record | None,
 ) -> NodeStatus:
-    this_node = key == team.node.me
+    this_node, contact = key == team.node.me, contacts.get(key)
+    neighbours = word.neighbours if word else []
     if this_node:
         contact = Contact(time.time(), True, version=_daemon(daemon).version, heights=ours)
+        neighbours = [other for other, c in contacts.items() if c.reachable and not c.via]
+    elif word and contact and contact.heights is None:  # it is, or last was, behind a hub
+        version = one_line(word.version)
+        contact = msgspec.structs.replace(contact, version=version, heights=word.heights)
     query = "SELECT sum(in_transit) FROM mail_counts WHERE team = ? AND node = ?"
     described = NodeStatus(
         name=team.node_name(key),
@@ -103,6 +118,7 @@ def _node(
         via=team.node_name(contact.via) if contact and contact.via else None,
         version=contact.version if contact else None,
         in_transit=team.node.db.value(query, team.id, key) or 0,
+        neighbours=sorted(team.node_name(each) for each in neighbours if each in team.members),
     )
     if contact and contact.heights is not None:
         described.lag = events_beyond(ours, contact.heights)

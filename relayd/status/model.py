@@ -22,9 +22,10 @@ class NodeStatus(msgspec.Struct, kw_only=True):
     last_seen: str | None
     via: str | None = None
     version: str | None = None
-    lag: int | None = None  # events that it lacks; known of neighbours only
+    lag: int | None = None  # events that it lacks, by its last word
     ahead: int | None = None  # events that it has and this node lacks
     in_transit: int = 0  # deliveries that it has not confirmed
+    neighbours: list[str] = []  # the nodes that it has a link with, by its last word
 
 
 class SeatStatus(msgspec.Struct, kw_only=True):
@@ -43,6 +44,7 @@ class SeatStatus(msgspec.Struct, kw_only=True):
     reachable: bool = True  # its node
     last_state: Literal["here", "offline", "broken"] | None = None  # by its own node's last word
     last_heard: str | None = None
+    generation: int | None = None  # of its agent's binding
 
 
 class TeamStatus(msgspec.Struct):

@@ -43,6 +43,7 @@ def _describe(seats: Seats, seat: Seat, contact: Contact | None, word: Word | No
     is_ours, health = seat.node == seats.team.node.me, word.seats.get(seat.name) if word else None
     if health := _verified(seats, seat, health) if is_ours else health:
         status.state, status.presence = health.state, health.presence
+        status.generation = health.generation
         texts = (health.harness, health.route, health.fix)
         status.harness, status.route, status.fix = (text and one_line(text) for text in texts)
         status.reason = one_line(health.reason)

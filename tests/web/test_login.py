@@ -1,5 +1,6 @@
 """Getting in, and what keeps everyone else out."""
 
+import shlex
 import socket
 import time
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from relayd_auth.errors import Unauthenticated
 from tests.support.browser import login_link
 from tests.support.processes import free_address
 from tests.support.puppet import Puppet
+from tests.support.sshd import Sshd
 
 
 def client_of(link):
@@ -76,6 +78,21 @@ def test_a_link_followed_from_another_site_logs_in(browser, solo):
     page.click("a")
     expect(page.get_by_role("heading", name="Fleet")).to_be_visible()
     assert "code" not in page.url and page.evaluate("document.cookie") == ""
+
+
+def test_through_ssh_on_another_port(browser, solo):
+    there, here = (free_address().partition(":")[2] for _ in range(2))
+    asking = [*solo.command, "web", "--print-url", "--port", there, ";", "cat"]
+    forward = ["-tt", "-L", f"127.0.0.1:{here}:127.0.0.1:{there}"]
+    ssh = solo.spawn([*shlex.split(Sshd(solo).ssh), *forward, "server", *asking])
+    page = browser.page()
+    page.goto(ssh.stdout.readline().decode().strip().replace(f":{there}/", f":{here}/"))
+    page.wait_for_selector("body[data-live=on]")
+    assert urlsplit(page.url).port == int(here)
+    browser.expects("401")
+    page.get_by_label("Session").click()
+    page.get_by_role("button", name="Log out everywhere").click()
+    expect(page.get_by_role("heading")).to_have_text("You are not logged in.")
 
 
 def test_a_page_outlives_the_daemon_but_not_a_logout(browser, solo):

@@ -11,6 +11,7 @@ from relayd.control.asking import Control
 from relayd.daemon.runtime import Runtime
 from relayd.status.fleet import status
 from relayd.status.model import Status
+from relayd.status.telling import Telling
 from relayd.wake.waker import Waker
 from relayd_api.web.logins import Logins
 
@@ -30,6 +31,7 @@ class Site:
             runtime.store.changed,
             runtime.engine.stepped,
             runtime.part(Waker).sharing.changed,
+            runtime.part(Telling).changed,
             self.approvals.changed,
             logins.changed,
         ]

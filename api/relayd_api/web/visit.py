@@ -7,11 +7,13 @@ from urllib.parse import parse_qsl
 import msgspec
 from starlette.requests import Request
 
+from relayd.daemon.runtime import Runtime
 from relayd.node import Node
 from relayd.seats.caller import Actor, Caller, identify
 from relayd.teams.directory import Team, find_team
 from relayd_api.web.site import Site
 from relayd_auth.errors import BadInput
+from relayd_sync.worker import Worker
 
 T = TypeVar("T")
 
@@ -22,7 +24,8 @@ class Visit:
     def __init__(self, request: Request, content: bytes = b"", *, is_live: bool = False) -> None:
         self.request = request
         self.site: Site = request.app.state.site
-        self.runtime, self.store = self.site.runtime, self.site.runtime.store
+        self.runtime: Runtime = self.site.runtime
+        self.store: Worker[Node] = self.runtime.store
         self.path: dict[str, str] = request.path_params
         self.is_live = is_live  # only the fragments will be used
         # The id of the last event that the tab took, or else the `resume` that its page gave.

@@ -34,6 +34,7 @@ function lose(why = "The connection to the node is lost.", retry = RETRY_MS) {
   if (banner.textContent !== words) banner.textContent = words;
   banner.hidden = false;
   document.body.dataset.live = "lost";
+  document.dispatchEvent(new CustomEvent("relayd:lost"));
   timer = setTimeout(connect, retry);
 }
 

@@ -29,6 +29,12 @@ export function morph(parent, wanted) {
   for (const unused of spare.values()) unused.forEach((old) => old.remove());
   let next = parent.firstChild;
   for (const [fresh, old] of pairs) {
+    // Moving an element loses its focus and scroll, so what stands before it moves instead.
+    const stays = old instanceof Element && old.parentNode === parent;
+    while (stays && next !== old && (next instanceof Text || old.contains(document.activeElement))) {
+      next = next.nextSibling;
+      next.previousSibling.remove();
+    }
     if (old === next) next = next.nextSibling;
     else parent.insertBefore(old ?? fresh, next);
     if (old && !old.isEqualNode(fresh)) update(old, fresh);

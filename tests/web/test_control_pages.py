@@ -1,0 +1,138 @@
+"""Peek, poke, stop, approvals and the audit log, from a browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from relayd.control import audit
+from tests.support.browser import go
+from tests.support.control import Site, held
+from tests.support.fleet import Fleet
+from tests.support.processes import eventually
+
+HOSTILE = "</pre><img src=x onerror=alert(1)><script>alert(2)</script>"
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    fleet = Fleet(tmp_path_factory.mktemp("fleet"))
+    try:
+        laptop, server = map(Site, fleet.line(laptop="alice", server="bob"))
+        with laptop.tmux, server.tmux:
+            yield laptop, server
+    finally:
+        fleet.close()
+
+
+@pytest.fixture
+def laptop(pair):
+    return pair[0]
+
+
+@pytest.fixture
+def server(pair):
+    pair[1].forget_rules()
+    return pair[1]
+
+
+def open_seat(browser, site, seat):
+    page = browser.log_in(site.machine)
+    page.clock.install()
+    page.locator(f"[data-seat={seat}]", has_text="claude").get_by_role("link").click()
+    return page
+
+
+def test_a_poke_is_approved_as_shown_and_markup_stays_text(browser, laptop, server):
+    agent = server.agent()
+    server.rule("allow", "peek")
+    server.rule("ask", "poke")
+    theirs, mine = browser.log_in(server.machine), open_seat(browser, laptop, agent.seat)
+    mine.get_by_role("textbox").fill(f"{HOSTILE}\u200b")
+    mine.keyboard.press("Enter")
+    expect(mine.locator("#poke output")).to_contain_text("Waiting for a person on server")
+    expect(theirs.locator("#needs pre")).to_have_text(f"{HOSTILE}\\u200b")
+    expect(theirs).to_have_title("(1) Fleet · server · relayd")
+    assert not agent.submitted and not theirs.locator("main img, main script").count()
+
+    theirs.get_by_role("button", name="Approve").click()
+    expect(mine.locator("#poke output")).to_contain_text("taken")
+    assert HOSTILE in agent.submitted[0]
+    expect(mine.locator("#screen")).to_contain_text("<img src=x onerror=alert(1)>")
+    go(theirs, "/audit?op=poke")
+    expect(theirs.locator("tbody tr").first).to_contain_text(HOSTILE)
+    for page in (mine, theirs):
+        assert not page.locator("main img, main script").count()
+
+
+def test_denying_by_keyboard_keeps_to_its_request(browser, laptop, server):
+    agent = server.agent()
+    server.rule("ask", "poke")
+    eventually(lambda: agent.seat in laptop.machine.seats())
+    page = browser.log_in(server.machine, "/approvals")
+    first = laptop.start("poke", agent.seat, "first", "--as", "alice")
+    gone = held(first)
+    second = laptop.start("poke", agent.seat, "second", "--as", "alice")
+    page.locator(f"#approval-{held(second)}").get_by_role("button", name="Deny").focus()
+    server.run("deny", gone)
+    expect(page.locator("article")).to_have_count(1)
+    page.keyboard.press("Enter")
+    assert second.finish(timeout=30).code == 4 and not agent.submitted
+
+
+def test_under_ask_a_page_asks_once_and_leaving_withdraws(browser, laptop, server):
+    agent = server.agent()
+    server.rule("ask", "peek")
+    page = open_seat(browser, laptop, agent.seat)
+    note = page.locator("#peek output")
+    expect(note).to_contain_text("Waiting for a person")
+    server.approve(note.inner_text().split()[-1])
+    expect(page.locator("#screen")).to_contain_text("for shortcuts")
+    page.clock.run_for(10_000)
+    page.get_by_role("button", name="Peek again").click()
+    expect(note).to_contain_text("Waiting for a person")
+    go(page, "/")
+    server.ends(agent.seat, ("peek", "approved", "shown"), ("peek", "expired", "not run"))
+
+
+def test_a_refusal_names_the_rule_and_keeps_the_text(browser, laptop, server):
+    browser.expects("403")
+    page = open_seat(browser, laptop, server.agent().seat)
+    expect(page.locator("#peek output")).to_contain_text("relayd policy add ask --op peek")
+    page.get_by_role("textbox").fill("hello")
+    page.get_by_role("button", name="Poke").click()
+    expect(page.locator("#poke output")).to_contain_text("No rule lets")
+    expect(page.get_by_role("textbox")).to_have_value("hello")
+
+
+def test_stop_ends_only_the_agent_that_was_shown(browser, server):
+    browser.expects("403")
+    seat = server.agent().seat
+    page = open_seat(browser, server, seat)
+    page.on("dialog", lambda dialog: dialog.accept())
+    expect(page.locator("#screen")).to_be_visible()
+    server.agent(seat)
+    expect(page.locator("#succeeded")).to_be_visible()
+    page.get_by_role("button", name="Stop agent").click()
+    expect(page.locator("#stop output")).to_contain_text("was left alone")
+    with page.expect_navigation():
+        page.get_by_role("link", name="Show it").click()
+    page.get_by_role("button", name="Stop agent").click()
+    expect(page.locator("#stop output")).to_contain_text("process gone: yes")
+    eventually(lambda: server.machine.seats()[seat]["state"] == "offline")
+
+
+def test_the_audit_log_filters_and_pages(browser, solo):
+    with solo.open() as node:
+        for n in range(120):
+            known = {"team": "shop", "sender": f"{HOSTILE}@far", "key": "", "reason": HOSTILE}
+            op = "poke" if n % 2 else "stop"
+            audit.record(node, audit.Entry(request=str(n), op=op, target=f"s{n}", **known))
+    page = browser.log_in(solo, "/audit")
+    rows = page.locator("tbody tr")
+    expect(rows).to_have_count(50)
+    expect(rows.first).to_contain_text("s119 of shop")
+    assert rows.first.inner_text().count(HOSTILE) == 2
+    page.get_by_label("Operation").select_option("stop")
+    expect(rows.first).to_contain_text("s118 of shop")
+    page.get_by_role("link", name="Older").click()
+    expect(rows).to_have_count(10)
+    expect(rows.first).to_contain_text("s18 of shop")
