@@ -92,7 +92,7 @@ def test_through_ssh_on_another_port(browser, solo):
     browser.expects("401")
     page.get_by_label("Session").click()
     page.get_by_role("button", name="Log out everywhere").click()
-    expect(page.get_by_role("heading")).to_have_text("You are not logged in.")
+    expect(page.get_by_role("heading", level=1)).to_have_text("You are not logged in.")
 
 
 def test_a_page_outlives_the_daemon_but_not_a_logout(browser, solo):
@@ -105,4 +105,4 @@ def test_a_page_outlives_the_daemon_but_not_a_logout(browser, solo):
     expect(page.locator("#connection")).to_be_hidden()
     assert page.evaluate("window.unreloaded")
     assert solo.json("web", "--logout") == {"ended": 1}
-    expect(page.get_by_role("heading")).to_have_text("You are not logged in.")
+    expect(page.get_by_role("heading", level=1)).to_have_text("You are not logged in.")
