@@ -1854,6 +1854,11 @@ components:
         in_transit:
           type: integer
           default: 0
+        neighbours:
+          type: array
+          items:
+            type: string
+          default: []
       required:
       - name
       - key
@@ -1925,6 +1930,11 @@ components:
         last_heard:
           anyOf:
           - type: string
+          - type: 'null'
+          default: null
+        generation:
+          anyOf:
+          - type: integer
           - type: 'null'
           default: null
       required:
