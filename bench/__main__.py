@@ -11,7 +11,7 @@ from importlib import import_module
 from tests.support.fleet import Fleet
 
 # Each is a module with `measure(fleet)`, which yields rows: the work, its figure, its yardstick.
-MEASUREMENTS = ("latency", "peek", "catchup", "scale", "tasks", "fleets", "wakes")
+MEASUREMENTS = ("latency", "peek", "catchup", "scale", "tasks", "fleets", "wakes", "rooms")
 _INSIDE = "RELAYD_BENCH_IN_NAMESPACE"
 
 

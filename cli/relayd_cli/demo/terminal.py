@@ -16,23 +16,41 @@ from relayd_cli.demo.fleet import Machine, TemporaryFleet
 _RECORDED = '"$@" >"$0.out" 2>&1; echo $? >"$0.part"; mv "$0.part" "$0"'
 
 
+def _tmux(fleet: TemporaryFleet, argv: list[str], *arguments: str) -> str:
+    done = subprocess.run(
+        [*argv, *arguments],
+        env=fleet.environment(),
+        cwd=fleet.folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        errors="replace",
+        start_new_session=True,
+    )
+    if done.returncode:
+        raise RelaydError(f"tmux {arguments[0]} failed.", done.stderr)
+    return done.stdout.strip()
+
+
+def end_tmux(fleet: TemporaryFleet, argv: list[str]) -> None:
+    """End one of the demo's servers, and all that runs in it."""
+    with suppress(RelaydError):  # there may be no server
+        pid, socket = _tmux(fleet, argv, "display", "-p", "#{pid} #{socket_path}").split(" ", 1)
+        server = require_process(int(pid)).process
+        started = [server, *(each.process for each in descendants(server))]
+        for process in started:
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(process.pid).kill()
+        wait_until(lambda: all(each.fate() == "dead" for each in started), 5)
+        Path(socket).unlink(missing_ok=True)
+
+
 class Terminal:
     def __init__(self, fleet: TemporaryFleet, folder: Path) -> None:
         self._fleet, self._folder = fleet, folder
+        self._argv = ["tmux", "-u", "-f", "/dev/null", "-S", str(folder / "socket")]
 
     def tmux(self, *arguments: str) -> str:
-        done = subprocess.run(
-            ["tmux", "-u", "-f", "/dev/null", "-S", self._folder / "socket", *arguments],
-            env=self._fleet.environment(),
-            cwd=self._fleet.folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            start_new_session=True,
-        )
-        if done.returncode:
-            raise RelaydError(f"tmux {arguments[0]} failed.", done.stderr)
-        return done.stdout.strip()
+        return _tmux(self._fleet, self._argv, *arguments)
 
     def open(self, machine: Machine, *arguments: str, under: tuple[str, ...] = ()) -> str:
         """Start relayd in a new pane, and return the pane's id."""
@@ -50,13 +68,7 @@ class Terminal:
         return printed
 
     def close(self) -> None:
-        with suppress(RelaydError):  # there may be no server
-            server = require_process(int(self.tmux("display-message", "-p", "#{pid}"))).process
-            started = [server, *(each.process for each in descendants(server))]
-            for process in started:
-                with suppress(psutil.NoSuchProcess):
-                    psutil.Process(process.pid).kill()
-            wait_until(lambda: all(each.fate() == "dead" for each in started), 5)
+        end_tmux(self._fleet, self._argv)
 
 
 @contextmanager
