@@ -10,6 +10,7 @@ import msgspec
 
 from relayd.control.actions import Result, Spawn
 from relayd.control.definitions import installed
+from relayd.control.exits import note_exit_of
 from relayd.control.judging import Case
 from relayd.control.launch import Launch
 from relayd.control.own_tmux import tmux
@@ -98,7 +99,7 @@ async def _open_pane(runtime: Runtime, case: Case, launch: Launch) -> tuple[str,
             f"The agent {launch.agent} did not start. {said}",
             "Try its command by hand on that machine.",
         )
-    await asyncio.to_thread(tmux, home, "set-option", "-p", "-t", pane, "remain-on-exit", "off")
+    await asyncio.to_thread(note_exit_of, home, pane)
     return pane, int(pid)
 
 

@@ -10,13 +10,14 @@ from relayd.text import counted
 from relayd_cli.options import (
     complete_seat,
     json_option,
+    limit_option,
     open_team,
     team_option,
     this_caller,
     unused_as_option,
 )
-from relayd_cli.output import remark, result, say_json
-from relayd_cli.views.status import show_seats
+from relayd_cli.output import remark, result, say_json, table
+from relayd_cli.views.status import show_seats, since
 
 
 @click.group("seat")
@@ -162,3 +163,35 @@ def untag(name: str, tags: tuple[str, ...], team: str | None, as_json: bool) -> 
     chosen = open_team(team)
     manage.retag(chosen, name, drop=tags)
     _describe(chosen, name, as_json)
+
+
+@seat_command.command("history")
+@click.argument("name", required=False, shell_complete=complete_seat)
+@limit_option(50)
+@team_option
+@unused_as_option
+@json_option
+def history(name: str | None, limit: int, team: str | None, as_json: bool) -> None:
+    """Show when agents started in this node's seats, and how they ended."""
+    from relayd.seats.directory import Seats
+    from relayd.seats.history import stays
+
+    chosen = open_team(team)
+    found = stays(chosen, manage.local_seat(Seats(chosen), name).name if name else None, limit)
+    if as_json:
+        say_json(found)
+    elif found:
+        rows = [
+            (
+                s.seat,
+                s.harness,
+                s.pid,
+                since(s.started_at),
+                s.ended_at and since(s.ended_at),
+                s.outcome,
+            )
+            for s in found
+        ]
+        table(["seat", "harness", "pid", "started", "ended", "outcome"], rows)
+    else:
+        remark("No agent has run here yet; `relayd spawn` starts one.")
