@@ -1,6 +1,8 @@
 """The table of commands. A command's module is imported only when that command is used."""
 
 import gc
+import os
+import sys
 from importlib import import_module
 
 import click
@@ -26,6 +28,7 @@ COMMANDS = {
         "setup": ["setup"],
         "agent": ["whoami", "run", "wake"],
         "work": ["work"],
+        "workspace": ["attach", "arrange"],
     },
     "Control": {
         "control": ["peek", "poke", "spawn", "stop", "agents", "launch"],
@@ -100,6 +103,8 @@ def root() -> None:
       relayd seat add builder
       relayd send builder "Please run the tests"
 
+    With no command, at a terminal, this opens the workspace.
+
     State lives in $RELAYD_HOME, by default ~/.relayd. Exit codes: 0 done, 1 failed, 2 wrong usage
     or input, 3 not found, 4 refused, 5 timed out.
     """
@@ -108,6 +113,11 @@ def root() -> None:
 
 
 def run() -> int:
+    if not sys.argv[1:] and "_RELAYD_COMPLETE" not in os.environ:
+        from relayd_cli.workspace.entrance import open_workspace
+
+        if (code := open_workspace()) is not None:
+            return code
     try:
         return root.main(prog_name="relayd", standalone_mode=False) or 0
     except click.ClickException as error:

@@ -1,0 +1,1 @@
+"""The terminal workspace: the TUI, and attaching to agents' real terminals."""
