@@ -11,7 +11,17 @@ from importlib import import_module
 from tests.support.fleet import Fleet
 
 # Each is a module with `measure(fleet)`, which yields rows: the work, its figure, its yardstick.
-MEASUREMENTS = ("latency", "peek", "catchup", "scale", "tasks", "fleets", "wakes", "rooms")
+MEASUREMENTS = (
+    "latency",
+    "peek",
+    "catchup",
+    "imports",
+    "scale",
+    "tasks",
+    "fleets",
+    "wakes",
+    "rooms",
+)
 _INSIDE = "RELAYD_BENCH_IN_NAMESPACE"
 
 

@@ -19,6 +19,7 @@ COMMANDS = {
         "mcp": ["mcp"],
         "seat": ["seat"],
         "export": ["export"],
+        "importing": ["import"],
     },
     "Work": {
         "task": ["task"],

@@ -1,0 +1,1 @@
+"""Moving in: a reader for each other tool, and one importer."""
