@@ -50,7 +50,10 @@ def change_seat(world, machine):
 def send(world, machine):
     if actor := _actor(world, machine):
         pick = world.random
-        known = machine.node.db.column("SELECT id FROM messages JOIN events USING (pos)")
+        # A reply to a post goes into its room, which the history leaves out.
+        known = machine.node.db.column(
+            "SELECT id FROM messages JOIN events USING (pos) WHERE room_pos IS NULL"
+        )
         draft = sending.Draft(
             to=pick.choice([pick.choice(actor.seats.open).name] * 4 + ["@all", "@x"]),
             body=f"message {pick.getrandbits(64)}",
