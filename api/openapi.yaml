@@ -463,6 +463,47 @@ paths:
           $ref: '#/components/responses/Problem'
         5XX:
           $ref: '#/components/responses/Problem'
+  /v1/search:
+    get:
+      operationId: search
+      summary: 'Find messages, newest first: in all teams, or in a granted key''s
+        own'
+      parameters:
+      - name: q
+        in: query
+        required: true
+        schema:
+          description: At most 1000 characters; docs/search.md.
+          type: string
+      - name: team
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 50
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Hit'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/inbox:
     get:
       operationId: list_inbox
@@ -2335,6 +2376,105 @@ components:
       - node
       - state
       - at
+    Hit:
+      title: Hit
+      type: object
+      properties:
+        id:
+          type: string
+        team:
+          type: string
+        from:
+          type: string
+        node:
+          type: string
+        person:
+          type: boolean
+        to:
+          type: array
+          items:
+            type: string
+        tags:
+          type: array
+          items:
+            type: string
+        subject:
+          type: string
+        summary:
+          anyOf:
+          - type: string
+          - type: 'null'
+        sent_at:
+          type: string
+        reply_to:
+          anyOf:
+          - type: string
+          - type: 'null'
+        after_removal:
+          type: boolean
+        room:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        replaces:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        replaced_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        expires_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        stale:
+          anyOf:
+          - enum:
+            - expired
+            - replaced
+            - retracted
+          - type: 'null'
+          default: null
+        imported:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        body:
+          type: string
+        snippet:
+          type: string
+        highlights:
+          type: array
+          items:
+            type: array
+            minItems: 2
+            maxItems: 2
+            prefixItems:
+            - type: integer
+            - type: integer
+            items: false
+      required:
+      - id
+      - team
+      - from
+      - node
+      - person
+      - to
+      - tags
+      - subject
+      - summary
+      - sent_at
+      - reply_to
+      - after_removal
+      - body
+      - snippet
+      - highlights
     Listed:
       title: Listed
       type: object

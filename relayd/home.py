@@ -10,6 +10,7 @@ class Home:
         self.path = os.path.abspath(os.path.expanduser(path))
         self.key = self / "node.key"
         self.store = self / "relayd.db"
+        self.search_index = self / "search.db"
         self.config = self / "config.toml"
         self.policy = self / "policy.toml"
         self.audit_head = self / "audit.head"

@@ -20,6 +20,7 @@ from relayd.mail.sending import Accepted, Draft
 from relayd.mail.stale import Retraction
 from relayd.rooms.directory import ListedRoom
 from relayd.rooms.events import Wake
+from relayd.search.finding import Hit
 from relayd.status.model import SeatStatus, Status, Synced, TeamStatus
 from relayd.tasks.model import Handover
 from relayd_api.task_client import TaskClient
@@ -88,6 +89,9 @@ class Client:
 
     def approvals(self) -> list[Approval]:
         return self.call(list[Approval], "GET", "/approvals")
+
+    def search(self, query: str, team: str | None = None, limit: int | None = None) -> list[Hit]:
+        return self.call(list[Hit], "GET", "/search", q=query, team=team, limit=limit)
 
     def team(self, name: str, seat: str | None = None) -> "TeamClient":
         return TeamClient(self, name, seat)

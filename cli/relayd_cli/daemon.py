@@ -11,6 +11,7 @@ from relayd.home import Home
 from relayd.rooms.activity import Activity
 from relayd.rooms.filing import keep_files
 from relayd.rooms.idling import stop_unwatched
+from relayd.search.background import keep_index
 from relayd.status.telling import Telling
 from relayd.upkeep.schedule import schedule_backups
 from relayd.wake.unprompted import seat_unprompted
@@ -52,5 +53,6 @@ async def _serve(home: Home, options: Options, detached: bool) -> None:
         runtime.tasks.start(do_duties(runtime))
         runtime.tasks.start(stop_unwatched(runtime))
         runtime.tasks.start(seat_unprompted(runtime))
+        runtime.tasks.start(keep_index(runtime))
         schedule_backups(daemon)
         await daemon.serve(detached=detached)

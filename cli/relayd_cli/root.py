@@ -16,6 +16,7 @@ COMMANDS = {
         "inbox": ["inbox", "read", "ack", "wait"],
         "history": ["watch", "history", "thread", "receipts"],
         "room": ["room"],
+        "search": ["search"],
         "mcp": ["mcp"],
         "seat": ["seat"],
         "export": ["export"],

@@ -139,6 +139,10 @@ def history(team: Team, limit: int) -> Iterator[Message]:
 def thread(node: Node, prefix: str) -> Iterator[Message]:
     """The whole conversation that a message is part of."""
     found = locate(node, prefix)
+    return load_all(team_by_id(node, found.team), thread_positions(node, found))
+
+
+def thread_positions(node: Node, found: Located) -> list[int]:
     first = node.db.value("SELECT coalesce(thread_pos, pos) FROM messages WHERE pos = ?", found.pos)
     # Two nodes may have imported the first message, and a reply may be to either.
     copies = node.db.column(
@@ -146,13 +150,12 @@ def thread(node: Node, prefix: str) -> Iterator[Message]:
         " (SELECT import_key FROM messages WHERE pos = ?)",
         *(found.team, first),
     )
-    members = node.db.column(
+    return node.db.column(
         "WITH firsts AS (SELECT value FROM json_each(?)) SELECT pos FROM messages JOIN events"
         " USING (pos) WHERE (pos IN firsts OR thread_pos IN firsts) AND NOT is_copy"
         " ORDER BY thread_pos IS NOT NULL, messages.hlc, id",
         msgspec.json.encode(copies or [first]).decode(),
     )
-    return load_all(team_by_id(node, found.team), members)
 
 
 def arrivals(

@@ -14,6 +14,7 @@ from relayd.home import Home
 from relayd.locks import locked
 from relayd.names import short_id
 from relayd.node import Node
+from relayd.search import index
 from relayd.times import rfc3339
 from relayd.upkeep import shelf
 from relayd.upkeep.backups import open_backup
@@ -119,6 +120,7 @@ def _swap(home: Home, staged: Home) -> str | None:
         for file in replaced:
             os.rename(file, os.path.join(aside, os.path.basename(file)))
         flush_folder(aside)
+    index.discard(home)  # events will arrive again in another order
     os.rename(staged.store, home.store)
     os.replace(staged.key, home.key)
     flush_folder(home.path)

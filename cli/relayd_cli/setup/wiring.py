@@ -15,6 +15,7 @@ MARK = "Written by relayd setup"
 # These alone are pre-approved. Any other tool asks the agent's user.
 MAIL_TOOLS = (
     *("whoami", "roster", "send", "inbox", "read", "ack", "wait", "thread", "ask", "retract"),
+    "search",
     *("room_list", "room_join", "room_read", "room_post", "room_leave"),
 )
 # And these, if the user asks for that.

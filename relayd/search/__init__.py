@@ -1,0 +1,1 @@
+"""Search. `matching` decides what a query finds; the index only narrows where to look."""
