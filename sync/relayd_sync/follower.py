@@ -44,6 +44,8 @@ async def follow(engine: "Engine", link: Link) -> None:
 
 async def _take(engine: "Engine", link: Link, frame: Frame) -> None:
     match frame:
+        case Hello() if link.version is not None:
+            raise Misbehaviour("greeted twice")
         case Hello():
             link.version = frame.version
             link.on_hello()
