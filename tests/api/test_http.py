@@ -57,6 +57,7 @@ def test_every_route_on_the_socket(solo):
     batch = [each.id for each in alice.send_batch(drafts)]
     with bob.events(cursor) as events:
         assert [next(events)[1].id for _ in range(71)] == [reply, *batch]
+    assert alice.retract(first).already_read_by == ["bob"]
     assert "relayd_store_bytes" in client._http.get("/metrics").text
     families = ("node", "metrics", "teams", "seats", "messages", "inbox", "events")
     assert succeeded == operations_of(*(getattr(routes, name) for name in families))

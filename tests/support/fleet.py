@@ -117,7 +117,9 @@ class Machine:
         for running in self._started:
             running.kill()
         self.kill_daemon()
-        if shutil.which("tmux"):  # the server that `spawn` starts for this home
+        if shutil.which(
+            "tmux", path=self.env["PATH"]
+        ):  # the server that `spawn` starts for this home
             subprocess.run(
                 [*tmux_argv(self.home), "kill-server"], env=self.env, capture_output=True
             )
