@@ -72,6 +72,16 @@ def test_a_store_and_its_archive(solo):
     assert bring(solo, "hcom", solo.folder / ".hcom").teams[0].imported == 0
 
 
+def test_its_mail_is_found_on_a_second_node(fleet):
+    near, far = fleet.line(near="alice", far="bobby")
+    run_hcom(near, ALONE)
+    near.run("import", "hcom", "~/.hcom", "--team", "shop")
+    fleet.settle([near, far])
+    assert [each["from"] for each in far.json("search", "late")] == ["bigboss"]
+    unread = [each["body"] for each in far.json("inbox", "--as", "bobby")]
+    assert unread == ["everyone", "again", "again"]
+
+
 def test_the_copies_of_two_relayed_devices_are_one_history(solo):
     run_hcom(solo, RELAYED, MOSQUITTO=program("mosquitto"))
     for team, first, second in (("one", "a", "b"), ("two", "b", "a")):

@@ -34,9 +34,11 @@ def test_imports_that_cross_are_shown_once(fleet, tmp_path):
     assert read_by(machines[1]) == {"ping": [], "done": ["bob"]}
 
 
-def test_imported_mail_reaches_a_second_node(fleet):
+def test_imported_mail_is_found_on_a_second_node(fleet):
     near, far = fleet.line(near="alice", far="bob")
     for tool in ("agmsg", "roundtable"):
         near.run("import", tool, sample(tool), "--team", "shop")
     fleet.settle([near, far])
     assert len(mail(far)) == 7
+    for query, sender in (("データベース", "lead"), ("parse.py", "worker"), ("quote", "claude")):
+        assert [each["from"] for each in far.json("search", query)] == [sender]
