@@ -14,3 +14,7 @@ def test_results_follow_typing_and_new_mail(solo, browser):
     box.fill("after:1/9/2026")
     expect(page.locator("main .notice")).to_contain_text("ambiguous")
     assert solo.seats()["bob"]["unread"] == 1
+    box.fill("img")
+    page.get_by_role("link", name="at the Café").click()
+    page.wait_for_url("**/mail/shop/*")
+    expect(page.locator("main")).to_contain_text("at the Café")
