@@ -11,7 +11,7 @@ from relayd.importing.report import Notes, TeamReport, printable
 from relayd.importing.staging import Roster, Staged
 from relayd.mail.events import Sent
 from relayd.mail.receipts import mark
-from relayd.mail.sending import _first_line
+from relayd.mail.sending import first_line
 from relayd.mail.tables import State
 from relayd.node import Node
 from relayd.seats.directory import Seats
@@ -132,7 +132,7 @@ class Writer:
         sent = Sent(
             sender=staged.sender,
             to=tuple(mailboxes[name] for name in staged.to),
-            subject=_first_line(staged.body),
+            subject=first_line(staged.body),
             body=staged.body,
             summary=staged.summary,
             reply_to=answered[1] if answered else None,

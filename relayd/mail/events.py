@@ -83,7 +83,7 @@ class Sent(Payload):
         )
         room = self.room and node.db.value("SELECT pos FROM events WHERE id = ?", self.room)
         origin, after_removal = self.imported, is_past_removal(node, entry)
-        hlc = origin.sent_ms * 1000 if origin else event.hlc
+        hlc = _imported_hlc(node, origin, event.prev) if origin else event.hlc
         import_key = origin.key(self.sender, self.body) if origin else None
         node.db.run(
             "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL, ?, 0)",
@@ -114,6 +114,17 @@ class Retracted(Payload):
 
     def apply(self, node: "Node", entry: Entry) -> None:
         _withdraw(node, self.message, entry.event.author, "retracted = ?3", True)
+
+
+def _imported_hlc(node: "Node", origin: Origin, previous: bytes | None) -> int:
+    """Its own time, but after the import before it if they share that time."""
+    first = origin.sent_ms * 1000
+    before: int | None = node.db.value(
+        "SELECT m.hlc FROM events JOIN messages m USING (pos)"
+        " WHERE id = ?1 AND import_key IS NOT NULL AND m.hlc BETWEEN ?2 AND ?2 + 999",
+        *(previous, first),
+    )
+    return first if before is None else min(before + 1, first + 999)
 
 
 def _hide_copies(node: "Node", team: bytes, import_key: bytes) -> None:

@@ -97,7 +97,7 @@ def _post(
     sent = Sent(
         sender=actor.seat.name,
         to=tuple((seat.name, seat.node) for seat in recipients),
-        subject=one_line(draft.subject or "") or _first_line(draft.body),
+        subject=one_line(draft.subject or "") or first_line(draft.body),
         body=draft.body,
         summary=draft.summary,
         tags=tuple(tags),
@@ -132,7 +132,7 @@ def _check_limits(draft: Draft) -> None:
         raise BadInput("The message is empty.", "Give a body, a file, or text on stdin.")
 
 
-def _first_line(body: str) -> str:
+def first_line(body: str) -> str:
     line = one_line(body.lstrip("\ufeff").lstrip()[: 8 * limits.MAX_SUBJECT].partition("\n")[0])
     return line if len(line) <= limits.MAX_SUBJECT else line[: limits.MAX_SUBJECT - 1] + "…"
 

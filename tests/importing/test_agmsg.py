@@ -89,6 +89,15 @@ def test_a_later_run_adds_new_mail_and_reads(solo, store):
     assert read_by(solo) == {"first": ["worker"], "second": []}
 
 
+def test_messages_of_one_second_keep_their_order(solo, store):
+    bodies = [str(number) for number in range(20)]
+    for body in bodies:
+        store.send(body)
+    bring(solo, "agmsg", store.folder)
+    assert [message.body for message in mail(solo)] == bodies
+    solo.run("verify")
+
+
 def test_a_team_in_two_stores_is_imported_once(solo, store):
     own = Agmsg(store.folder, "db/teams/shop/messages.db")
     own.mark_read(own.send("moved"))
