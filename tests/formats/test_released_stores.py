@@ -1,0 +1,49 @@
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from relayd.node import STORE_VERSION
+from relayd.payloads import FEATURES, feature
+from tests.formats.sample import HERE, KEY, contents
+
+
+def holding(fleet, version):
+    machine = fleet.machine("old", init=False)
+    machine.home.create()
+    KEY.save(machine.home.key)
+    packed = (HERE / f"store-{version}.db.gz").read_bytes()
+    Path(machine.home.store).write_bytes(gzip.decompress(packed))
+    return machine
+
+
+def only_fields_of(old, new):
+    """Fields may be added."""
+    if isinstance(old, dict):
+        return {name: only_fields_of(old[name], new[name]) for name in old}
+    if isinstance(old, list):
+        return [only_fields_of(*pair) for pair in zip(old, new, strict=True)]
+    return new
+
+
+@pytest.mark.parametrize("version", range(1, STORE_VERSION + 1))
+def test_a_store_of_each_version_opens_whole(fleet, version):
+    machine, then = (
+        holding(fleet, version),
+        json.loads((HERE / f"store-{version}.json").read_bytes()),
+    )
+    with machine.open() as node:
+        assert only_fields_of(then, contents(node)) == then
+    machine.run("verify")
+    machine.run("audit", "--verify")
+    machine.send("alice", "bob", "still here")
+    assert [each["body"] for each in machine.json("search", "hello")] == ["héllo\n"]
+
+
+def test_a_change_of_tables_or_kinds_comes_with_a_new_version(fleet):
+    query = "SELECT name, sql FROM sqlite_schema ORDER BY name"
+    with holding(fleet, STORE_VERSION).open() as sample, fleet.machine("new").open() as new:
+        assert new.db.rows(query) == sample.db.rows(query)
+        known = {kind.kind for name in FEATURES for kind in feature(name).kinds}
+        assert set(sample.db.column("SELECT kind FROM events")) == known
