@@ -8,6 +8,7 @@ from contextlib import closing
 import msgspec
 
 from relayd import config, notify
+from relayd.control.definitions import definitions
 from relayd.daemon import service
 from relayd.daemon.record import running_daemon
 from relayd.home import Home
@@ -35,6 +36,7 @@ _CONFIG_READERS: tuple[Callable[[Home], object], ...] = (
     strict_settings,
     idle_stop,
     descriptions,
+    definitions,
     lambda home: config.section(home, "terminal", dict[str, Commands]),
     lambda home: config.section(home, "notify", notify.Settings),
 )

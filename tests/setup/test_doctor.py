@@ -54,7 +54,10 @@ def test_missing_and_stale_set_up_is_mended_by_setup(solo, monkeypatch):
     assert "config.toml cannot be used" in faults(solo)["codex"]
 
 
-@pytest.mark.parametrize("text", ["[", "[wakes]", "[backup]\nkeep = 0", "[terminal.x]\nwhat = 1"])
+@pytest.mark.parametrize(
+    "text",
+    ["[", "[wakes]", "[backup]\nkeep = 0", "[terminal.x]\nwhat = 1", "[agent.x]\nargv = 'cat'"],
+)
 def test_a_bad_config_is_one_fault(solo, text):
     Path(solo.home.config).write_text(text)
     found = faults(solo)
