@@ -93,7 +93,7 @@ def _as_claimed(actor: Actor, task_id: bytes, task: Task) -> Detail:
         claimed.warnings.append(f"This task was meant for {task.fields.audience}.")
     if claimed.provisional:
         claimed.warnings.append(
-            f"The claim is provisional: {', '.join(claimed.unseen_by)} has not seen it. "
+            f"The claim is provisional: not yet seen by {', '.join(claimed.unseen_by)}. "
             "You are told by mail if another wins."
         )
     return claimed
