@@ -98,9 +98,6 @@ as_option = click.option(
     shell_complete=complete_seat,
     help="The seat to act as. [env: RELAYD_SEAT]",
 )
-# Accepted where it changes nothing, so that a script can pass the same options to every command.
-unused_as_option = click.option("--as", hidden=True, expose_value=False)
-unused_team_option = click.option("--team", hidden=True, expose_value=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

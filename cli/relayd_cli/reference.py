@@ -16,6 +16,7 @@ This page is `--help` for every command. `python -m relayd_cli.reference` writes
 | State | `$RELAYD_HOME`, by default `~/.relayd` |
 | `--team TEAM` | or `RELAYD_TEAM`; needless when the project or the node has only one |
 | `--as SEAT` | or `RELAYD_SEAT`; the acting seat |
+| Both of those | are accepted by every command, and ignored by one that does not list them |
 | `--json` | one JSON value on stdout; streams print one a line |
 | Errors | on stderr: the cause, then the next step. `RELAYD_DEBUG=1` adds a traceback |
 | Exit codes | 0 done, 1 failed, 2 wrong usage or input, 3 not found, 4 refused, 5 timed out |

@@ -61,6 +61,18 @@ _MODULES = {
 }
 
 
+def _accept_team_and_seat(command: click.Command) -> None:
+    """Even where they change nothing, so that a script can pass the same options to every one."""
+    if isinstance(command, click.Group):
+        for each in command.commands.values():
+            _accept_team_and_seat(each)
+        return
+    for flag in ("--team", "--as"):
+        if not any(flag in param.opts for param in command.params):
+            name = f"unused_{flag[2:]}"
+            command.params.append(click.Option([flag, name], hidden=True, expose_value=False))
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
@@ -70,6 +82,7 @@ class _Commands(click.Group):
             return None
         module = import_module(f"relayd_cli.commands.{_MODULES[cmd_name]}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
+        _accept_team_and_seat(command)
         return command
 
     def resolve_command(

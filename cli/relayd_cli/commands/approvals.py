@@ -9,8 +9,6 @@ from relayd_cli.options import (
     json_option,
     open_node,
     this_caller,
-    unused_as_option,
-    unused_team_option,
 )
 from relayd_cli.output import remark, result, say, say_json
 from relayd_cli.resident.remote_call import call_daemon, values_from_daemon
@@ -29,8 +27,6 @@ def _waiting() -> list[Approval]:
 
 @click.command("approvals")
 @click.option("--watch", is_flag=True, help="Go on, showing each as it comes.")
-@unused_team_option
-@unused_as_option
 @json_option
 def approvals_command(watch: bool, as_json: bool) -> None:
     """Show the requests that wait for a person on this machine."""
@@ -49,7 +45,6 @@ def approvals_command(watch: bool, as_json: bool) -> None:
 @click.command("approve")
 @click.argument("request", metavar="ID")
 @click.option("--yes", is_flag=True, help="Do not ask.")
-@unused_team_option
 @json_option
 def approve_command(request: str, yes: bool, as_json: bool) -> None:
     """Let one waiting request run. Only a person can."""
@@ -66,7 +61,6 @@ def approve_command(request: str, yes: bool, as_json: bool) -> None:
 
 @click.command("deny")
 @click.argument("request", metavar="ID")
-@unused_team_option
 @json_option
 def deny_command(request: str, as_json: bool) -> None:
     """Refuse one waiting request."""

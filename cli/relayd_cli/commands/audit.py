@@ -5,7 +5,7 @@ import click
 from relayd.control import audit
 from relayd.text import one_line
 from relayd_auth.errors import RelaydError
-from relayd_cli.options import Duration, json_option, limit_option, open_node, unused_as_option
+from relayd_cli.options import Duration, json_option, limit_option, open_node
 from relayd_cli.output import remark, result, say_json, table
 
 
@@ -24,7 +24,6 @@ from relayd_cli.output import remark, result, say_json, table
 @limit_option(100)
 @click.option("--export", is_flag=True, help="Print the whole chain, signed, as JSON Lines.")
 @click.option("--verify", is_flag=True, help="Exit with 1 if an entry is altered or missing.")
-@unused_as_option
 @json_option
 def audit_command(export: bool, verify: bool, as_json: bool, **wanted: Any) -> None:
     """Show the control requests that this machine has had."""

@@ -9,8 +9,6 @@ from relayd_cli.options import (
     open_node,
     open_team,
     team_option,
-    unused_as_option,
-    unused_team_option,
 )
 from relayd_cli.output import remark, say, say_json, table
 from relayd_cli.views.mail import headline, in_full, show_messages
@@ -19,7 +17,6 @@ from relayd_cli.views.mail import headline, in_full, show_messages
 @click.command("watch")
 @click.option("--headers", is_flag=True, help="One line for each message.")
 @team_option
-@unused_as_option
 @json_option
 def watch_command(headers: bool, team: str | None, as_json: bool) -> None:
     """Stream the team's messages as they arrive. Marks nothing."""
@@ -41,7 +38,6 @@ def watch_command(headers: bool, team: str | None, as_json: bool) -> None:
 @limit_option(20)
 @click.option("--headers", is_flag=True, help="One line for each message.")
 @team_option
-@unused_as_option
 @json_option
 def history_command(limit: int, headers: bool, team: str | None, as_json: bool) -> None:
     """Show the team's latest messages, oldest first. Marks nothing."""
@@ -55,8 +51,6 @@ def history_command(limit: int, headers: bool, team: str | None, as_json: bool) 
 
 @click.command("thread")
 @click.argument("message", metavar="ID")
-@unused_team_option
-@unused_as_option
 @json_option
 def thread_command(message: str, as_json: bool) -> None:
     """Show the conversation that a message is in. Marks nothing."""
@@ -65,8 +59,6 @@ def thread_command(message: str, as_json: bool) -> None:
 
 @click.command("receipts")
 @click.argument("message", metavar="ID")
-@unused_team_option
-@unused_as_option
 @json_option
 def receipts_command(message: str, as_json: bool) -> None:
     """Show how far a message has got with each recipient.

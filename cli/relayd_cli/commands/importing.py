@@ -7,7 +7,7 @@ import click
 
 from relayd.home import Home
 from relayd_auth.errors import TimedOut
-from relayd_cli.options import complete_team, json_option, open_node, unused_as_option
+from relayd_cli.options import complete_team, json_option, open_node
 from relayd_cli.output import remark, result
 from relayd_cli.progress import progress_bar
 
@@ -28,7 +28,6 @@ _SYNC_S = 120
     shell_complete=complete_team,
     help="agmsg: only this team. The others: the team to import into. [env: RELAYD_TEAM]",
 )
-@unused_as_option
 @json_option
 def import_command(tool: str, path: str, dry_run: bool, team: str | None, as_json: bool) -> None:
     """Bring in another tool's teams and mail.

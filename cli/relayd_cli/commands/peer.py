@@ -11,7 +11,6 @@ from relayd_cli.options import (
     open_node,
     team_option,
     this_caller,
-    unused_team_option,
 )
 from relayd_cli.output import remark, result, say_json
 from relayd_cli.views.status import show_links
@@ -77,7 +76,6 @@ def add(
 @peer_command.command("link")
 @click.argument("name", metavar="NODE", shell_complete=complete_node)
 @carrier_options
-@unused_team_option
 @json_option
 def link(name: str, at: str | None, via: str | None, as_json: bool) -> None:
     """Keep one more link, to a node that is already a member."""
@@ -92,7 +90,6 @@ def link(name: str, at: str | None, via: str | None, as_json: bool) -> None:
 
 
 @peer_command.command("list")
-@unused_team_option
 @json_option
 def list_(as_json: bool) -> None:
     """List the links that this node dials."""
@@ -107,7 +104,6 @@ def list_(as_json: bool) -> None:
 
 @peer_command.command("remove")
 @click.argument("name", metavar="NODE", shell_complete=complete_node)
-@unused_team_option
 @json_option
 def remove(name: str, as_json: bool) -> None:
     """Stop dialling a node. It stays a member."""

@@ -12,7 +12,6 @@ from relayd_cli.options import (
     open_node,
     team_option,
     this_caller,
-    unused_team_option,
 )
 from relayd_cli.output import remark, result, say_json, table
 
@@ -72,7 +71,6 @@ def add(
 
 
 @policy_command.command("list")
-@unused_team_option
 @json_option
 def list_(as_json: bool) -> None:
     """List the rules."""
@@ -99,7 +97,6 @@ def list_(as_json: bool) -> None:
 
 @policy_command.command("remove")
 @click.argument("rule", metavar="ID")
-@unused_team_option
 @json_option
 def remove(rule: str, as_json: bool) -> None:
     """Remove a rule. A request that waits under it will not run."""

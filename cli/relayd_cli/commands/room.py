@@ -34,7 +34,7 @@ def _with_seat(command: Callable[..., Any]) -> Any:
 
 
 def _with_no_seat(command: Callable[..., Any]) -> Any:
-    return team_option(options.unused_as_option(json_option(command)))
+    return team_option(json_option(command))
 
 
 def _enter(room: str, team: str | None, seat: str | None) -> tuple[Actor, Room]:

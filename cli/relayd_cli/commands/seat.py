@@ -14,7 +14,6 @@ from relayd_cli.options import (
     open_team,
     team_option,
     this_caller,
-    unused_as_option,
 )
 from relayd_cli.output import remark, result, say_json, table
 from relayd_cli.views.status import show_seats, since
@@ -36,7 +35,6 @@ def _describe(team: Team, name: str, as_json: bool) -> None:
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="A tag to be reached by.")
 @click.option("--takeover", is_flag=True, help="Move it here from another node, with unread mail.")
 @team_option
-@unused_as_option
 @json_option
 def add(name: str, tags: tuple[str, ...], takeover: bool, team: str | None, as_json: bool) -> None:
     """Make a mailbox on this node. Safe to repeat."""
@@ -55,7 +53,6 @@ def add(name: str, tags: tuple[str, ...], takeover: bool, team: str | None, as_j
 @click.option("--terminal", default="tmux", metavar="NAME", help="Whose pane. [default: tmux]")
 @click.option("--takeover", is_flag=True, help="Take it from a running agent or another node.")
 @team_option
-@unused_as_option
 @json_option
 def claim(
     name: str,
@@ -97,7 +94,6 @@ def claim(
 @seat_command.command("release")
 @click.argument("name", shell_complete=complete_seat)
 @team_option
-@unused_as_option
 @json_option
 def release(name: str, team: str | None, as_json: bool) -> None:
     """End a seat's binding. The seat, its mail and the agent stay."""
@@ -110,7 +106,6 @@ def release(name: str, team: str | None, as_json: bool) -> None:
 
 @seat_command.command("list")
 @team_option
-@unused_as_option
 @json_option
 def list_(team: str | None, as_json: bool) -> None:
     """List the team's seats, on every node."""
@@ -127,7 +122,6 @@ def list_(team: str | None, as_json: bool) -> None:
 @seat_command.command("remove")
 @click.argument("name", shell_complete=complete_seat)
 @team_option
-@unused_as_option
 @json_option
 def remove(name: str, team: str | None, as_json: bool) -> None:
     """Close a mailbox of this node. Its mail stays in the history."""
@@ -143,7 +137,6 @@ def remove(name: str, team: str | None, as_json: bool) -> None:
 @click.argument("name", shell_complete=complete_seat)
 @click.argument("tags", nargs=-1, required=True, metavar="TAG...")
 @team_option
-@unused_as_option
 @json_option
 def tag(name: str, tags: tuple[str, ...], team: str | None, as_json: bool) -> None:
     """Give a seat of this node tags."""
@@ -156,7 +149,6 @@ def tag(name: str, tags: tuple[str, ...], team: str | None, as_json: bool) -> No
 @click.argument("name", shell_complete=complete_seat)
 @click.argument("tags", nargs=-1, required=True, metavar="TAG...")
 @team_option
-@unused_as_option
 @json_option
 def untag(name: str, tags: tuple[str, ...], team: str | None, as_json: bool) -> None:
     """Take tags from a seat of this node."""
@@ -169,7 +161,6 @@ def untag(name: str, tags: tuple[str, ...], team: str | None, as_json: bool) -> 
 @click.argument("name", required=False, shell_complete=complete_seat)
 @limit_option(50)
 @team_option
-@unused_as_option
 @json_option
 def history(name: str | None, limit: int, team: str | None, as_json: bool) -> None:
     """Show when agents started in this node's seats, and how they ended."""

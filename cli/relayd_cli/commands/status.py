@@ -1,7 +1,7 @@
 import click
 
 from relayd.status.fleet import only_problems, status
-from relayd_cli.options import complete_team, json_option, open_node, unused_as_option
+from relayd_cli.options import complete_team, json_option, open_node
 from relayd_cli.output import say, say_json
 from relayd_cli.views.status import show_problems, show_status
 
@@ -10,7 +10,6 @@ from relayd_cli.views.status import show_problems, show_status
 @click.option("--problems", is_flag=True, help="Show only what is wrong.")
 @click.option("--check", is_flag=True, help="Exit with 1 if something is wrong.")
 @click.option("--team", metavar="TEAM", shell_complete=complete_team, help="Show only this team.")
-@unused_as_option
 @json_option
 def status_command(problems: bool, check: bool, team: str | None, as_json: bool) -> int:
     """Show the fleet: nodes, links, lag and seats.

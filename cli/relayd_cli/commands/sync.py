@@ -4,16 +4,12 @@ from relayd_cli.options import (
     json_option,
     open_node,
     timeout_option,
-    unused_as_option,
-    unused_team_option,
 )
 from relayd_cli.output import remark, result
 
 
 @click.command("sync")
 @timeout_option(60)
-@unused_team_option
-@unused_as_option
 @json_option
 def sync_command(timeout: float, as_json: bool) -> None:
     """Level this node with each reachable neighbour, daemon or not."""

@@ -36,7 +36,7 @@ def _all_of(*decorators: Decorator) -> Decorator:
 
 _id = click.argument("task", metavar="ID")
 _acting = _all_of(team_option, as_option, json_option)
-_looking = _all_of(team_option, options.unused_as_option, json_option)
+_looking = _all_of(team_option, json_option)
 _fields = _all_of(
     click.option("--description", metavar="TEXT", help="What is to be done."),
     click.option("--acceptance", metavar="TEXT", help="How to tell that it is done."),
