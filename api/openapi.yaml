@@ -473,7 +473,8 @@ paths:
         in: query
         required: true
         schema:
-          description: At most 1000 characters; docs/search.md.
+          maxLength: 1000
+          description: See docs/search.md.
           type: string
       - name: team
         in: query
@@ -2069,6 +2070,8 @@ components:
       type: object
       properties:
         name:
+          maxLength: 64
+          minLength: 1
           type: string
       required:
       - name
@@ -2078,8 +2081,11 @@ components:
       type: object
       properties:
         name:
+          maxLength: 64
+          minLength: 1
           type: string
         tags:
+          maxItems: 100
           type: array
           items:
             type: string
@@ -2095,6 +2101,7 @@ components:
       type: object
       properties:
         add:
+          maxItems: 100
           type: array
           items:
             type: string
@@ -2113,19 +2120,24 @@ components:
         to:
           anyOf:
           - type: string
-          - type: array
+          - maxItems: 1000
+            type: array
             items:
               type: string
         body:
+          maxLength: 1048576
+          description: Its limit counts bytes of UTF-8.
           type: string
         subject:
           anyOf:
-          - type: string
+          - maxLength: 200
+            type: string
           - type: 'null'
           default: null
         summary:
           anyOf:
-          - type: string
+          - maxLength: 1000
+            type: string
           - type: 'null'
           default: null
         reply_to:
@@ -2135,7 +2147,9 @@ components:
           default: null
         key:
           anyOf:
-          - type: string
+          - maxLength: 200
+            minLength: 1
+            type: string
           - type: 'null'
           default: null
         replaces:
@@ -2203,19 +2217,24 @@ components:
         to:
           anyOf:
           - type: string
-          - type: array
+          - maxItems: 1000
+            type: array
             items:
               type: string
         body:
+          maxLength: 1048576
+          description: Its limit counts bytes of UTF-8.
           type: string
         subject:
           anyOf:
-          - type: string
+          - maxLength: 200
+            type: string
           - type: 'null'
           default: null
         summary:
           anyOf:
-          - type: string
+          - maxLength: 1000
+            type: string
           - type: 'null'
           default: null
         reply_to:
@@ -2225,7 +2244,9 @@ components:
           default: null
         key:
           anyOf:
-          - type: string
+          - maxLength: 200
+            minLength: 1
+            type: string
           - type: 'null'
           default: null
         replaces:
@@ -2658,6 +2679,8 @@ components:
       type: object
       properties:
         name:
+          maxLength: 64
+          minLength: 1
           type: string
       required:
       - name
@@ -2708,6 +2731,8 @@ components:
       type: object
       properties:
         body:
+          maxLength: 1048576
+          description: Its limit counts bytes of UTF-8.
           type: string
         from:
           anyOf:
@@ -2721,7 +2746,9 @@ components:
           default: null
         key:
           anyOf:
-          - type: string
+          - maxLength: 200
+            minLength: 1
+            type: string
           - type: 'null'
           default: null
       required:
@@ -2847,7 +2874,8 @@ components:
           maximum: 3600
           default: 120.0
         text:
-          description: At most 2000 characters.
+          maxLength: 2000
+          minLength: 1
           type: string
       required:
       - text
@@ -3099,20 +3127,25 @@ components:
       type: object
       properties:
         title:
+          maxLength: 200
+          minLength: 1
           type: string
         description:
           anyOf:
-          - type: string
+          - maxLength: 20000
+            type: string
           - type: 'null'
           default: null
         acceptance:
           anyOf:
-          - type: string
+          - maxLength: 20000
+            type: string
           - type: 'null'
           default: null
         scope:
           anyOf:
-          - type: array
+          - maxItems: 100
+            type: array
             items:
               type: string
           - type: 'null'
@@ -3136,11 +3169,13 @@ components:
           - type: 'null'
           default: null
         after:
+          maxItems: 100
           type: array
           items:
             type: string
           default: []
         not_after:
+          maxItems: 100
           type: array
           items:
             type: string
@@ -3374,22 +3409,27 @@ components:
       properties:
         title:
           anyOf:
-          - type: string
+          - maxLength: 200
+            minLength: 1
+            type: string
           - type: 'null'
           default: null
         description:
           anyOf:
-          - type: string
+          - maxLength: 20000
+            type: string
           - type: 'null'
           default: null
         acceptance:
           anyOf:
-          - type: string
+          - maxLength: 20000
+            type: string
           - type: 'null'
           default: null
         scope:
           anyOf:
-          - type: array
+          - maxItems: 100
+            type: array
             items:
               type: string
           - type: 'null'
@@ -3413,11 +3453,13 @@ components:
           - type: 'null'
           default: null
         after:
+          maxItems: 100
           type: array
           items:
             type: string
           default: []
         not_after:
+          maxItems: 100
           type: array
           items:
             type: string
@@ -3439,6 +3481,7 @@ components:
           - type: 'null'
           default: null
         text:
+          maxLength: 20000
           type: string
       required:
       - text
@@ -3463,6 +3506,7 @@ components:
           - shelve
           - unblock
         note:
+          maxLength: 20000
           type: string
           default: ''
       required:

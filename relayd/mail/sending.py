@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Annotated
 
 import msgspec
 
+from relayd import stated
 from relayd.mail import limits, stale
 from relayd.mail.events import Sent
 from relayd.mail.messages import load, locate_in
@@ -23,12 +25,13 @@ from relayd_sync.events import LAST_WALL_MS
 
 
 class Draft(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    to: str | list[str]  # seats and @tags; each may be a comma list
-    body: str
-    subject: str | None = None
-    summary: str | None = None
+    # Seats and @tags; each may be a comma list.
+    to: str | Annotated[list[str], stated.items(limits.MAX_RECIPIENTS)]
+    body: stated.Body
+    subject: Annotated[str, stated.characters(limits.MAX_SUBJECT)] | None = None
+    summary: Annotated[str, stated.characters(limits.MAX_SUMMARY)] | None = None
     reply_to: str | None = None
-    key: str | None = None
+    key: stated.SendKey | None = None
     replaces: str | None = None  # an earlier message of the sender's, which is withdrawn
     expires: str | None = None  # such as 10m; after that it is handed to nobody
 

@@ -1,10 +1,11 @@
 """Adding tasks and changing what they say."""
 
 import posixpath
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
+from relayd import stated
 from relayd.names import short_id
 from relayd.node import Node
 from relayd.seats.caller import Actor, Caller, identify, is_agent, team_of
@@ -17,19 +18,23 @@ from relayd.tasks.views import Detail, describe, locate
 from relayd.text import one_line, require_text
 from relayd_auth.errors import BadInput
 
+Title = Annotated[str, stated.characters(MAX_TITLE, least=1)]
+Prose = Annotated[str, stated.characters(MAX_TEXT)]
+Several = Annotated[list[str], stated.items(MAX_ITEMS)]
+
 
 class Edit(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """What is left out stays as it is. An empty assignee or tag clears it."""
 
-    title: str | None = None
-    description: str | None = None
-    acceptance: str | None = None
-    scope: list[str] | None = None
+    title: Title | None = None
+    description: Prose | None = None
+    acceptance: Prose | None = None
+    scope: Several | None = None
     priority: Priority | None = None
     assignee: str | None = None
     tag: str | None = None
-    after: list[str] = []
-    not_after: list[str] = []
+    after: Several = []
+    not_after: Several = []
 
 
 def record(actor: Actor, task: bytes | None, **parts: Any) -> bytes:

@@ -11,12 +11,23 @@ from relayd_auth import errors
 from relayd_auth.requests import SignRequests
 from relayd_sync.sockets import connect_unix
 from tests.support.processes import free_address
-from tests.support.spec import SPEC_FILE, held_to_spec, operations_of
+from tests.support.spec import SPEC, SPEC_FILE, held_to_spec, operations_of
 
 
 def test_the_description_is_current():
     again = "python -m relayd_api.openapi > api/openapi.yaml"
     assert SPEC_FILE.read_bytes() == openapi.render(), again
+
+
+def test_the_limits_that_a_message_is_described_with_are_those_enforced(solo):
+    solo.run("up")
+    alice = Client(solo.home).team("shop", "alice")
+    described = SPEC["components"]["schemas"]["NewMessage"]["properties"]
+    for field in ("body", "subject", "summary", "key"):
+        most = described[field].get("anyOf", [described[field]])[0]["maxLength"]
+        alice.send("bob", **{"body": "Hello", field: "x" * most})
+        with pytest.raises(errors.TooLarge, match="limit"):
+            alice.send("bob", **{"body": "Hello", field: "x" * (most + 1)})
 
 
 def test_every_route_on_the_socket(solo):

@@ -9,6 +9,7 @@ from msgspec import Meta
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from relayd import stated
 from relayd.control import actions, audit
 from relayd.control.actions import AnyAction, Order, Result
 from relayd.control.approvals import Approval
@@ -36,7 +37,7 @@ class PeekRequest(Asked, kw_only=True):
 
 
 class PokeRequest(Asked, kw_only=True):
-    text: Annotated[str, Meta(description=f"At most {actions.MAX_POKE} characters.")]
+    text: Annotated[str, stated.characters(actions.MAX_POKE, least=1)]
 
 
 class KeysRequest(Asked, kw_only=True):

@@ -1,17 +1,18 @@
 """Rooms. Only `read` marks anything."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from starlette.responses import Response
 
+from relayd import stated
 from relayd.mail.messages import Message
 from relayd.mail.sending import Accepted
 from relayd.node import Node
 from relayd.rooms import directory, files, talking
 from relayd.rooms.directory import ListedRoom, Room
-from relayd.rooms.events import Wake
+from relayd.rooms.events import MAX_TITLE, Wake
 from relayd.seats.directory import Seats
 from relayd_api.calls import Call, Operation, answer, route
 from relayd_api.routes.events import RESUMING, STREAM, stream_events
@@ -20,7 +21,7 @@ from relayd_api.routes.messages import HistoryQuery
 
 
 class NewRoom(msgspec.Struct, forbid_unknown_fields=True):
-    name: str
+    name: Annotated[str, stated.characters(MAX_TITLE, least=1)]
 
 
 class RoomSeat(msgspec.Struct, forbid_unknown_fields=True):
@@ -37,10 +38,10 @@ class RoomPin(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class NewPost(msgspec.Struct, forbid_unknown_fields=True):
-    body: str
+    body: stated.Body
     sender: str | None = msgspec.field(name="from", default=None)
     reply_to: str | None = None
-    key: str | None = None
+    key: stated.SendKey | None = None
 
 
 class PostsQuery(HistoryQuery):

@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 from starlette.responses import Response
 
+from relayd import stated
 from relayd.node import Node
 from relayd.search import finding
 from relayd.search.background import aside
@@ -15,7 +16,7 @@ from relayd_api.routes.messages import Limit
 
 
 class SearchQuery(msgspec.Struct, forbid_unknown_fields=True):
-    q: Annotated[str, msgspec.Meta(description=f"At most {MAX_QUERY} characters; docs/search.md.")]
+    q: Annotated[str, stated.characters(MAX_QUERY), msgspec.Meta(description="See docs/search.md.")]
     team: str | None = None
     limit: Limit = 50
 

@@ -1,24 +1,30 @@
 """A team's seats."""
 
+from typing import Annotated
+
 import msgspec
 from starlette.responses import Response
 
+from relayd import stated
 from relayd.node import Node
 from relayd.seats import manage
+from relayd.seats.events import MAX_TAGS
 from relayd.status.model import SeatStatus
 from relayd.status.seats import local_seat_status
 from relayd_api.calls import Call, answer, route
 from relayd_api.routes.node import visible_status
 
+Tags = Annotated[list[str], stated.items(MAX_TAGS)]
+
 
 class NewSeat(msgspec.Struct, forbid_unknown_fields=True):
-    name: str
-    tags: list[str] = []
+    name: stated.Name
+    tags: Tags = []
     takeover: bool = False
 
 
 class TagChange(msgspec.Struct, forbid_unknown_fields=True):
-    add: list[str] = []
+    add: Tags = []
     remove: list[str] = []
 
 

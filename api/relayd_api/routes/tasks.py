@@ -30,7 +30,7 @@ class TaskEdit(Edit, kw_only=True):
 
 
 class NewTask(TaskEdit, kw_only=True):
-    title: str
+    title: editing.Title
     backlog: bool = False
 
 
@@ -44,12 +44,12 @@ class TaskClaim(BySeat, kw_only=True):
 
 
 class TaskNote(BySeat, kw_only=True):
-    text: str
+    text: editing.Prose
 
 
 class TaskMove(BySeat, kw_only=True):
     move: PlainMove
-    note: str = ""
+    note: editing.Prose = ""
 
 
 class TaskHandover(BySeat, kw_only=True):

@@ -3,6 +3,7 @@
 import msgspec
 from starlette.responses import Response
 
+from relayd import stated
 from relayd.status.fleet import status
 from relayd.status.model import TeamStatus
 from relayd.teams import membership
@@ -11,7 +12,7 @@ from relayd_api.routes.node import visible_status
 
 
 class NewTeam(msgspec.Struct, forbid_unknown_fields=True):
-    name: str
+    name: stated.Name
 
 
 async def list_teams(call: Call) -> Response:
