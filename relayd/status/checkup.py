@@ -9,6 +9,7 @@ import msgspec
 
 from relayd import config, notify
 from relayd.control.definitions import definitions
+from relayd.control.policy_file import read_rules
 from relayd.daemon import service
 from relayd.daemon.record import running_daemon
 from relayd.home import Home
@@ -37,6 +38,7 @@ _CONFIG_READERS: tuple[Callable[[Home], object], ...] = (
     idle_stop,
     descriptions,
     definitions,
+    read_rules,
     lambda home: config.section(home, "terminal", dict[str, Commands]),
     lambda home: config.section(home, "notify", notify.Settings),
 )

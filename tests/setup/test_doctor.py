@@ -64,6 +64,11 @@ def test_a_bad_config_is_one_fault(solo, text):
     assert list(found) == ["config"] and found["config"].count("config.toml") == 1
 
 
+def test_a_policy_that_does_not_parse_is_a_fault(solo):
+    Path(solo.home.policy).write_text("[[rule]")
+    assert "everything is denied" in faults(solo)["config"]
+
+
 @pytest.mark.parametrize("content", [b"", b"not a database" * 500, None])
 def test_a_damaged_store_is_a_fault(solo, content):
     os.unlink(solo.home.store)
