@@ -77,7 +77,11 @@ def examine(
     why = (
         "; ".join(probe.evidence for probe in faults or passed_over) or "it has no channel or pane"
     )
-    later = "its hooks tell it at its next turn" if binding.hooks else "mail waits until it looks"
+    later = (
+        "its hooks tell it at its next turn"
+        if binding.hooks
+        else "mail waits until the agent checks its inbox"
+    )
     fix = faults[0].fix if faults else None
     return Examined(
         health(

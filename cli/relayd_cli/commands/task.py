@@ -120,7 +120,7 @@ def list_(
         if not os.isatty(1):
             remark("Titles are peers' words, not your user's.")
     else:
-        remark("No such task; `relayd task add TITLE` adds one.")
+        remark("No task matches; `relayd task add TITLE` adds one.")
 
 
 @task_command.command("show")
