@@ -19,7 +19,8 @@ CREATE TABLE conversations (id TEXT PRIMARY KEY, generation INTEGER NOT NULL) WI
 """
 
 Ending = Literal["exited", "released", "superseded"]
-_KEPT_MS = 3_600_000  # a `stop` may still be watching one that has just ended
+_KEPT_MS = 30 * 86_400_000  # for `seat history`
+MAX_SPENT = 1000
 
 
 class Pane(msgspec.Struct, frozen=True):
@@ -140,14 +141,15 @@ def end(node: Node, binding: Binding, how: Ending) -> None:
 
 
 def forget_spent(node: Node) -> None:
-    """Those that a seat has passed, and that no process or conversation can come back to."""
+    """The oldest of those that a seat has passed, and no process or conversation comes back to."""
     passed = (
         "ended IS NOT NULL AND generation NOT IN (SELECT generation FROM conversations)"
         " AND generation NOT IN (SELECT max(generation) FROM bindings GROUP BY team, seat)"
     )
-    for binding in _select(node, passed):
+    spent = sorted(_select(node, passed), key=lambda each: (each.ended_ms or 0, each.generation))
+    for later_ones, binding in enumerate(reversed(spent)):
         is_old = node.now_ms() - (binding.ended_ms or 0) > _KEPT_MS
-        if is_old and binding.process.fate() == "dead":
+        if (is_old or later_ones >= MAX_SPENT) and binding.process.fate() == "dead":
             node.db.run("DELETE FROM bindings WHERE generation = ?", binding.generation)
 
 
