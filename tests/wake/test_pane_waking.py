@@ -86,8 +86,24 @@ def test_mail_waits_behind_a_dialog_and_a_draft(solo, tmux, program):
     assert len(agent.submitted) == 1 and "half" not in agent.submitted[0]
 
 
-def test_an_unknown_screen_is_broken_only_after_a_grace(solo, tmux):
+def test_an_unknown_program_with_an_unknown_screen_is_here_with_no_route(solo, tmux):
     agent = seat(tmux.agent("mystery"))
+    bob_shows(solo, "idle")
+    agent.set(garbled=True)
+    bob = bob_shows(solo, "describe it under [harness.NAME.screen]")
+    assert (bob["route"], bob["fix"]) == ("none", None)
+    sent = solo.send("alice", "bob", "hello")
+    assert "not recognised" in solo.as_person("poke", "bob", "hello", code=4).err
+    solo.run("down")  # a command's own look has no grace
+    bob_shows(solo, "not recognised")
+    assert agent.received == b""
+    agent.set(garbled=False)
+    solo.run("up")
+    noticed(solo, sent)
+
+
+def test_a_harness_with_an_unknown_screen_is_broken_only_after_a_grace(solo, tmux):
+    agent = seat(tmux.agent("claude"))
     bob_shows(solo, "idle")
     agent.set(garbled=True)
     sent = solo.send("alice", "bob", "hello")

@@ -79,8 +79,10 @@ class PaneRoute(Route):
         if not sight.at.in_foreground:
             fix = "Resume the agent with `fg` in that pane."
         elif sight.state == "unrecognised":
-            table = f"[harness.{binding.harness or 'NAME'}.screen]"
-            fix = f"Return the agent to its prompt, or describe it under {table} in {home.config}."
+            how = f"describe it under [harness.{binding.harness or 'NAME'}.screen] in {home.config}"
+            if binding.harness is None:  # nothing says that its screen ought to be known
+                return Probe(usable=False, evidence=f"{evidence} ({how})")
+            fix = f"Return the agent to its prompt, or {how}."
         elif sight.state != "dialog" and _is_stuck(home, binding, sight):
             evidence = f"relayd's line is in the composer of {sight.at}, not submitted"
             fix = "Press Enter in that pane, or clear the line."
