@@ -11,7 +11,7 @@ import relayd
 from relayd.daemon.runtime import Runtime
 from relayd.node import Node
 from relayd.status.words import NodeWord, read_node_words
-from relayd_auth.files import write_atomically
+from relayd_sync.caches import write_cache
 from relayd_sync.signals import Signal
 from relayd_sync.worker import Pulse
 
@@ -69,8 +69,6 @@ class Telling:
         while True:
             await self._heard.after(seen)
             seen, packed = self._heard.count, msgspec.msgpack.encode(self._words)
-            with suppress(OSError):  # a full disk must not stop the links
-                path = self._runtime.home.node_report
-                await asyncio.to_thread(write_atomically, path, packed, durable=False)
+            await asyncio.to_thread(write_cache, self._runtime.home.node_report, packed)
             self.changed.beat()
             await asyncio.sleep(_GATHER_S / 4)

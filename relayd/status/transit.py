@@ -2,7 +2,7 @@
 
 from relayd.daemon.record import running_daemon
 from relayd.teams.directory import Team
-from relayd_sync.report import read_report
+from relayd_sync.report import reachable_nodes
 
 
 def transit_warnings(team: Team, nodes: set[bytes]) -> dict[bytes, str]:
@@ -16,8 +16,7 @@ def transit_warnings(team: Team, nodes: set[bytes]) -> dict[bytes, str]:
             "The mail is stored but has not left this machine: the daemon is down. "
             "Run `relayd up`, or `relayd sync` to move it once.",
         )
-    contacts = read_report(home.link_report).contacts.get(team.id, {})
-    reachable = {key for key, contact in contacts.items() if contact.reachable}
+    reachable = reachable_nodes(home.link_report, team.id)
     if not reachable:
         return dict.fromkeys(
             nodes,

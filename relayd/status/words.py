@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 
 from relayd.home import Home
+from relayd_sync.caches import read_cache
 
 
 class NodeWord(msgspec.Struct):
@@ -17,9 +18,4 @@ NodeWords = dict[bytes, dict[bytes, NodeWord]]  # team, then node
 
 
 def read_node_words(home: Home) -> NodeWords:
-    """It is only a cache, so one that is missing or torn says nothing."""
-    try:
-        with open(home.node_report, "rb") as file:
-            return msgspec.msgpack.decode(file.read(), type=NodeWords)
-    except (OSError, ValueError):
-        return {}
+    return read_cache(home.node_report, NodeWords)

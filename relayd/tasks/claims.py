@@ -19,7 +19,7 @@ from relayd.tasks.views import Detail, author, describe, locate, summarise, unse
 from relayd.teams.directory import team_by_id
 from relayd.text import one_line
 from relayd_auth.errors import BadInput, NotFound, Refused, TimedOut
-from relayd_sync.report import read_report
+from relayd_sync.report import reachable_nodes
 
 CONFIRM_S = 30
 LOOK_AGAIN_S = 0.5  # a node may become unreachable with no change to the store
@@ -217,11 +217,11 @@ def confirmation(actor: Actor, task_id: str, *, is_late: bool = False) -> Detail
                 f"The claim on {short_id(found)} did not stand: {winner}.",
                 "Take another with `relayd task next`.",
             )
-        contacts = read_report(node.home.link_report).contacts.get(actor.team.id, {})
+        reachable = reachable_nodes(node.home.link_report, actor.team.id)
         awaited = [
             actor.team.node_name(key)
             for key in unseen_by(actor.seats, holder)
-            if key in contacts and contacts[key].reachable and running_daemon(node.home)
+            if key in reachable and running_daemon(node.home)
         ]
         if awaited and is_late:
             raise TimedOut(

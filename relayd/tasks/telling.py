@@ -13,7 +13,7 @@ from relayd.tasks.events import load_task
 from relayd.tasks.views import author
 from relayd.teams.directory import all_teams, team_by_id
 from relayd.wake.health import Word, read_words
-from relayd_sync.report import read_report
+from relayd_sync.report import reachable_nodes
 
 Write = Callable[[Node], None]
 _LOOKED_AT = 20  # of each audience's ready tasks; the rest are told of as these are claimed
@@ -111,8 +111,7 @@ def _announce(seats: Seats, words: dict[bytes, Word]) -> Iterator[Write]:
 
 def _free_seats(seats: Seats, words: dict[bytes, Word]) -> list[Seat]:
     node = seats.team.node
-    contacts = read_report(node.home.link_report).contacts.get(seats.team.id, {})
-    reachable = {node.me, *(key for key, contact in contacts.items() if contact.reachable)}
+    reachable = {node.me, *reachable_nodes(node.home.link_report, seats.team.id)}
     query = (
         "SELECT seat, node FROM tasks INDEXED BY tasks_by_holder"
         " WHERE team = ? AND node IS NOT NULL AND claim IS NOT NULL"

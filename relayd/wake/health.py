@@ -6,6 +6,7 @@ import msgspec
 
 from relayd.home import Home
 from relayd.wake.route import Presence
+from relayd_sync.caches import read_cache
 
 MAX_TEXT = 500
 Text = Annotated[str, msgspec.Meta(max_length=MAX_TEXT)]
@@ -32,9 +33,4 @@ Words = dict[bytes, dict[bytes, Word]]  # team, then node
 
 
 def read_words(home: Home) -> Words:
-    """It is only a cache, so one that is missing or torn says nothing."""
-    try:
-        with open(home.seat_report, "rb") as file:
-            return msgspec.msgpack.decode(file.read(), type=Words)
-    except (OSError, ValueError):
-        return {}
+    return read_cache(home.seat_report, Words)

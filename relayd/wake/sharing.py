@@ -8,7 +8,7 @@ import msgspec
 
 from relayd.daemon.runtime import Runtime
 from relayd.wake.health import Health, Word, read_words
-from relayd_auth.files import write_atomically
+from relayd_sync.caches import write_cache
 from relayd_sync.signals import Signal
 from relayd_sync.worker import Pulse
 
@@ -65,7 +65,6 @@ class Sharing:
                     self._send(team)
             if self._words:
                 packed, path = msgspec.msgpack.encode(self._words), self._runtime.home.seat_report
-                with suppress(OSError):  # a full disk must not stop waking
-                    await asyncio.to_thread(write_atomically, path, packed, durable=False)
+                await asyncio.to_thread(write_cache, path, packed)
             await self.changed.after(seen, repeat_at - time.monotonic())
             await asyncio.sleep(0.02)

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from relayd_auth.files import write_atomically
+from relayd_sync.caches import read_cache
 
 LinkState = Literal["connecting", "up", "away", "refused"]
 
@@ -43,13 +43,9 @@ class Report(msgspec.Struct):
 
 
 def read_report(path: str) -> Report:
-    """It is only a cache, so one that is missing or was torn by a power cut says nothing."""
-    try:
-        with open(path, "rb") as file:
-            return msgspec.msgpack.decode(file.read(), type=Report)
-    except (OSError, ValueError):
-        return Report()
+    return read_cache(path, Report)
 
 
-def write_report(path: str, packed: bytes) -> None:
-    write_atomically(path, packed, durable=False)
+def reachable_nodes(path: str, team: bytes) -> set[bytes]:
+    contacts = read_report(path).contacts.get(team, {})
+    return {key for key, contact in contacts.items() if contact.reachable}

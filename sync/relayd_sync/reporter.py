@@ -3,20 +3,12 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from relayd_sync.report import (
-    Contact,
-    Fault,
-    LinkReport,
-    LinkState,
-    Report,
-    read_report,
-    write_report,
-)
+from relayd_sync.caches import write_cache
+from relayd_sync.report import Contact, Fault, LinkReport, LinkState, Report, read_report
 
 if TYPE_CHECKING:
     from relayd_sync.engine import Engine
@@ -63,10 +55,8 @@ class Reporter:
     async def publish(self) -> None:
         async with self._writing:
             packed = msgspec.msgpack.encode(self.current())
-            if packed != self._written:
-                with suppress(OSError):  # a full disk must not stop the links
-                    await asyncio.to_thread(write_report, self._path, packed)
-                    self._written = packed
+            if packed != self._written and await asyncio.to_thread(write_cache, self._path, packed):
+                self._written = packed
 
     def _update_contacts(self, now: float) -> None:
         core, links = self._engine.core, self._engine.links
