@@ -1,15 +1,12 @@
 """The daemon's upkeep of the rooms' files. It is apart so that commands need no asyncio."""
 
-import asyncio
-import logging
 from functools import partial
 
+from relayd.daemon.repeating import on_each_change
 from relayd.node import Node
 from relayd.rooms.directory import Room, rooms_of
 from relayd.rooms.files import extend
 from relayd_sync.worker import Worker
-
-logger = logging.getLogger("relayd")
 
 _GATHER_S = 0.2
 
@@ -21,16 +18,11 @@ def _newest_posts(node: Node) -> dict[Room, int | None]:
 
 async def keep_files(store: Worker[Node]) -> None:
     written: dict[Room, int | None] = {}
-    while True:
-        seen = store.changed.count
-        try:
-            for room, newest in (await store.read(_newest_posts)).items() - written.items():
-                while await store.read(partial(extend, room=room)):
-                    pass
-                written[room] = newest
-        except Exception as error:
-            logger.warning("cannot write a room's file: %r", error)
-            await asyncio.sleep(60)
-            continue
-        await store.changed.after(seen)
-        await asyncio.sleep(_GATHER_S)
+
+    async def write() -> None:
+        for room, newest in (await store.read(_newest_posts)).items() - written.items():
+            while await store.read(partial(extend, room=room)):
+                pass
+            written[room] = newest
+
+    await on_each_change(store.changed, write, "cannot write a room's file", gather_s=_GATHER_S)

@@ -1,12 +1,11 @@
 """Stopping an agent that was launched into a room, once no browser watches that room."""
 
-import asyncio
-import logging
 import time
 
 from relayd.control import stopping
 from relayd.control.actions import DEFAULT_TIMEOUT_S, Stop
 from relayd.control.trail import Trail, describe_unread
+from relayd.daemon.repeating import on_each_change
 from relayd.daemon.runtime import Runtime
 from relayd.names import short_id
 from relayd.node import Node
@@ -18,8 +17,6 @@ from relayd.seats.directory import Seats
 from relayd.seats.manage import RELAYD
 from relayd.teams.directory import team_by_id
 from relayd_auth.errors import RelaydError
-
-logger = logging.getLogger("relayd")
 
 _GATHER_S = 0.5
 _AGAIN_S = 600.0  # for one that would not stop
@@ -39,14 +36,10 @@ def _launched(node: Node) -> list[tuple[Binding, Room, bool]]:
 async def stop_unwatched(runtime: Runtime) -> None:
     store, activity = runtime.store, runtime.part(Activity)
     since: dict[int, float] = {}  # by generation: its launch, or this daemon's start
-    while True:
-        seen, waits = store.changed.count, []
-        try:
-            launched = await store.read(_launched)
-        except Exception:
-            logger.exception("cannot look for unwatched agents")
-            await asyncio.sleep(60)
-            continue
+
+    async def look() -> float | None:
+        nonlocal since
+        launched, waits = await store.read(_launched), []
         now = time.monotonic()
         since = {held.generation: since.get(held.generation, now) for held, _, _ in launched}
         for held, room, pinned in launched:
@@ -56,8 +49,9 @@ async def stop_unwatched(runtime: Runtime) -> None:
                     due = since[held.generation] = now + _AGAIN_S
                     runtime.tasks.start(_stop(runtime, held, room))
                 waits.append(due - now)
-        await store.changed.after(seen, min(waits, default=None))
-        await asyncio.sleep(_GATHER_S)
+        return min(waits, default=None)
+
+    await on_each_change(store.changed, look, "cannot look for idle agents", gather_s=_GATHER_S)
 
 
 async def _stop(runtime: Runtime, held: Binding, room: Room) -> None:

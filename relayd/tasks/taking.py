@@ -30,7 +30,5 @@ async def _confirmed(store: Worker[Node], who: Who, claimed: Detail, deadline: f
         return claims.confirmation(who(node), claimed.id, is_late=time.monotonic() >= deadline)
 
     while True:
-        seen = store.changed.count
-        if found := await store.read(look):
+        if found := await store.until(look, claims.LOOK_AGAIN_S):
             return found
-        await store.changed.after(seen, claims.LOOK_AGAIN_S)

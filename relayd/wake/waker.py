@@ -6,6 +6,7 @@ import time
 
 import msgspec
 
+from relayd.daemon.repeating import on_each_change
 from relayd.daemon.runtime import Runtime
 from relayd.node import Node
 from relayd.seats import bindings
@@ -28,6 +29,7 @@ _ROUTE_RESTS_S = 180.0
 _GRACE_S = 8.0  # an agent's screen is blank or strange while it starts
 _SOON_S = 0.1
 _HELD_S = 0.5
+_LINKS_FIRST_S = 0.002  # what was committed crosses the links first
 _LOOKS_PER_S = 8  # at agents with no mail, however many there are
 
 
@@ -42,7 +44,11 @@ class Waker:
         self.runtime = runtime
         self.sharing = Sharing(runtime)
         self.minders: dict[int, Minder] = {}
-        runtime.tasks.start(self._run())
+        self._is_swept = False
+        changed, failure = runtime.store.changed, "the bindings could not be read"
+        runtime.tasks.start(
+            on_each_change(changed, self._look, failure, gather_s=_LINKS_FIRST_S, retry_s=10)
+        )
 
     def minder(self, binding: Binding) -> "Minder":
         if binding.generation not in self.minders:
@@ -56,23 +62,15 @@ class Waker:
                 seats.setdefault(minder.binding.team, {})[minder.binding.seat] = minder.health
         self.sharing.say(seats)
 
-    async def _run(self) -> None:
-        store, is_swept = self.runtime.store, False
-        while True:
-            # A hook may add a minder during the survey, for a binding that it has not seen.
-            seen, minded = store.changed.count, set(self.minders)
-            try:
-                surveyed = await store.read(_survey)
-                ended = minded - {binding.generation for binding in surveyed}
-                self._assign(surveyed, ended)
-                if ended or not is_swept:
-                    is_swept = True
-                    await store.write(sweep)
-            except Exception:
-                logger.exception("the bindings could not be read")
-                await asyncio.sleep(10)
-            await store.changed.after(seen)
-            await asyncio.sleep(0.002)  # what was committed crosses the links first
+    async def _look(self) -> None:
+        # A hook may add a minder during the survey, for a binding that it has not seen.
+        store, minded = self.runtime.store, set(self.minders)
+        surveyed = await store.read(_survey)
+        ended = minded - {binding.generation for binding in surveyed}
+        self._assign(surveyed, ended)
+        if ended or not self._is_swept:
+            self._is_swept = True
+            await store.write(sweep)
 
     def _assign(self, surveyed: dict[Binding, Mailbox], ended: set[int]) -> None:
         for generation in ended:

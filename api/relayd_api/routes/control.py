@@ -1,6 +1,7 @@
 """Peek, poke, spawn and stop, and what this machine has been asked."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
@@ -15,6 +16,7 @@ from relayd.control.actions import AnyAction, Order, Result
 from relayd.control.approvals import Approval
 from relayd.control.asking import Control
 from relayd.names import parse_name
+from relayd.node import Node
 from relayd_api.calls import Call, Operation, answer, route
 from relayd_api.routes.events import STREAM, event
 from relayd_api.routes.messages import Limit
@@ -66,10 +68,11 @@ class AuditQuery(audit.Filter, kw_only=True):
 
 async def _while_granted(call: Call, sender: str | None) -> None:
     """Ends only by raising, once a key has lost its seat."""
-    while True:
-        seen = call.store.changed.count
-        await call.store.read(lambda node: call.actor(node, sender))
-        await call.store.changed.after(seen)
+
+    def require_seat(node: Node) -> None:
+        call.actor(node, sender)
+
+    await call.store.until(require_seat, math.inf)
 
 
 async def _until_gone(call: Call) -> None:
