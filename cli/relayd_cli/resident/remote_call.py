@@ -27,14 +27,25 @@ def values_from_daemon(command: str, request: dict[str, Any], kind: type[T]) -> 
     connection = socket.socket(fileno=connect(command, request, None).detach())
     with connection, connection.makefile("rb") as frames:
         while length := int.from_bytes(frames.read(LENGTH_BYTES)):
-            match marshal.loads(frames.read(length)):
-                case ("remark", text):
-                    remark(text)
-                case ("value", packed):
-                    yield msgspec.json.decode(packed, type=kind)
-                case ("error", status, cause, next_step):
-                    raise error_for_status(status)(cause, next_step)
-    raise TimedOut(
+            yield from values_in(frames.read(length), kind, remark)
+    raise cut_short()
+
+
+def values_in(frame: bytes, kind: type[T], hear: Callable[[str], None]) -> Iterator[T]:
+    """A frame is a value, a remark for `hear`, or an error, which is raised."""
+    match marshal.loads(frame):
+        case ("remark", text):
+            hear(text)
+        case ("value", packed):
+            yield msgspec.json.decode(packed, type=kind)
+        case ("error", status, cause, next_step):
+            raise error_for_status(status)(cause, next_step)
+        case _:
+            raise RelaydError("The daemon is another version.", "Quit, and run relayd again.")
+
+
+def cut_short() -> TimedOut:
+    return TimedOut(
         "The daemon ended before it answered, so the outcome is unknown.",
         "Look at `relayd audit` and `relayd status` before you ask again.",
     )
@@ -56,12 +67,10 @@ def served(operation: Callable[["Call"], Awaitable[object]]) -> "Handler":
     """The daemon's side. The operation is cancelled if the command goes away."""
 
     async def handle(call: "Call") -> None:
-        import asyncio
+        import asyncio  # the command's side is spared it
 
-        work, gone = (
-            asyncio.ensure_future(operation(call)),
-            asyncio.ensure_future(call.reader.read()),
-        )
+        work = asyncio.ensure_future(operation(call))
+        gone = asyncio.ensure_future(call.reader.read())
         try:
             await asyncio.wait([work, gone], return_when=asyncio.FIRST_COMPLETED)
             if work.done():

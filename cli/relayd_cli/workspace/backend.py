@@ -1,7 +1,6 @@
 """The store and the daemon, for an event loop that must never wait for either."""
 
 import asyncio
-import marshal
 import socket
 from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +14,9 @@ from relayd.control.actions import Order, Result
 from relayd.control.approvals import Approval
 from relayd.home import Home
 from relayd.node import Node
-from relayd_auth.errors import RelaydError, TimedOut, Unreachable, error_for_status
+from relayd_auth.errors import Unreachable
 from relayd_cli.resident.client import LENGTH_BYTES, connect
+from relayd_cli.resident.remote_call import cut_short, values_in
 
 T = TypeVar("T")
 Hear = Callable[[str], None]
@@ -64,20 +64,8 @@ async def _values(
         while True:
             try:
                 length = int.from_bytes(await reader.readexactly(LENGTH_BYTES))
-                frame = marshal.loads(await reader.readexactly(length))
+                frame = await reader.readexactly(length)
             except (asyncio.IncompleteReadError, OSError):
-                raise TimedOut(
-                    "The daemon ended before it answered, so the outcome is unknown.",
-                    "Look at `relayd audit` before you ask again.",
-                ) from None
-            match frame:
-                case ("remark", text):
-                    hear(text)
-                case ("value", packed):
-                    yield msgspec.json.decode(packed, type=kind)
-                case ("error", status, cause, next_step):
-                    raise error_for_status(status)(cause, next_step)
-                case _:
-                    raise RelaydError(
-                        "The daemon is another version.", "Quit, and run relayd again."
-                    )
+                raise cut_short() from None
+            for value in values_in(frame, kind, hear):
+                yield value
