@@ -32,7 +32,7 @@ printf '\\n{ANSWER_MARK}\\n'
 """
 
 
-def _options(*settings: str) -> list[str]:
+def ssh_options(*settings: str) -> list[str]:
     return [word for setting in settings for word in ("-o", setting)]
 
 
@@ -49,7 +49,7 @@ class Remote:
 
     def ask(self, command: str, request: bytes) -> str:
         """Run a command there, letting ssh prompt on the terminal, and return its marked line."""
-        argv = [*self.ssh, "-T", *_options(*_ONE_COMMAND), self.destination, command]
+        argv = [*self.ssh, "-T", *ssh_options(*_ONE_COMMAND), self.destination, command]
         done = subprocess.run(argv, input=request, capture_output=True, check=False)
         for line in reversed(done.stdout.decode(errors="replace").split("\n")):
             if line.startswith(ANSWER_MARK):
@@ -67,7 +67,7 @@ class Remote:
             settings += [f'IdentityFile="{escaped}"', "IdentitiesOnly=yes"]
         if key_file or not agent:
             settings.append("IdentityAgent=none")
-        via = (*self.ssh, "-T", *_options(*settings), self.destination, f"{self.relayd} tunnel")
+        via = (*self.ssh, "-T", *ssh_options(*settings), self.destination, f"{self.relayd} tunnel")
         return Dial(peer, via=via, destination=self.destination, ssh=self.ssh, relayd=self.relayd)
 
     def _find_relayd(self) -> str:

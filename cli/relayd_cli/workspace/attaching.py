@@ -6,7 +6,7 @@ import signal
 from contextlib import suppress
 
 from relayd.control.own_tmux import chain
-from relayd.links.remote import Remote
+from relayd.links.remote import Remote, ssh_options
 from relayd.node import Node
 from relayd.seats import bindings
 from relayd.seats.bindings import Pane
@@ -14,7 +14,7 @@ from relayd.seats.directory import Seat, Seats
 from relayd.teams.directory import Team
 from relayd.wake import terminals
 from relayd.wake.terminals.terminal import run
-from relayd.wake.terminals.tmux import Tmux, _program
+from relayd.wake.terminals.tmux import Tmux, client_argv
 from relayd_auth.errors import BadInput, NotFound, Refused, Unreachable
 from relayd_cli.output import remark
 from relayd_cli.workspace.terminal import BAR_STYLE, LEAVE, LEAVE_HINT, LEAVE_KEY, lend_terminal
@@ -71,7 +71,7 @@ def ssh_logins(node: Node) -> dict[bytes, Dial]:
 
 
 def _client(pane: Pane) -> list[str]:
-    return [_program(pane), "-u", "-N", "-S", pane.socket]
+    return [*client_argv(pane), "-N"]  # it never starts a server
 
 
 def _show(pane: Pane, label: str) -> int:
@@ -144,7 +144,7 @@ def _over_ssh(team: Team, seat: Seat, dial: Dial) -> int:
     """By id and key, since the far side may have other names for the team and for itself."""
     assert dial.destination
     there = ["attach", "--here", "--team", team.id.hex(), "--", f"{seat.name}@{seat.node.hex()}"]
-    settings = [word for setting in _SSH_SETTINGS for word in ("-o", setting)]
+    settings = ssh_options(*_SSH_SETTINGS)
     command = f"{dial.relayd} {shlex.join(there)}"
     code = lend_terminal([*dial.ssh, "-t", *settings, dial.destination, command])
     if code == _SSH_FAILED:

@@ -82,8 +82,12 @@ def _write(pane: Pane, *arguments: str, stdin: str = "") -> None:
 
 
 def _tmux(pane: Pane, *arguments: str, stdin: str = "") -> str:
-    socket = ("-S", pane.socket) if pane.socket else ()
-    return run([_program(pane), "-u", *socket, *arguments], stdin)  # -u: the daemon has no locale
+    return run([*client_argv(pane), *arguments], stdin)
+
+
+def client_argv(pane: Pane) -> list[str]:
+    """A client of the pane's server. It has -u, since the daemon has no locale."""
+    return [_program(pane), "-u", *(("-S", pane.socket) if pane.socket else ())]
 
 
 def _program(pane: Pane) -> str:
