@@ -1,13 +1,15 @@
 """Making a handover from what its author gives."""
 
 import codecs
+import os
 import subprocess
 from typing import Any
 
 import msgspec
 
+from relayd.tasks.git import git
 from relayd.tasks.model import Handover
-from relayd_auth.errors import BadInput
+from relayd_auth.errors import BadInput, RelaydError
 
 
 class NewHandover(Handover, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -33,20 +35,13 @@ def with_git(handover: Handover, folder: str | None) -> Handover:
         return handover
     return msgspec.structs.replace(
         handover,
-        branch=_git(folder, "symbolic-ref", "--quiet", "--short", "HEAD"),
-        commit=_git(folder, "rev-parse", "--quiet", "--verify", "HEAD"),
+        branch=_if_known(folder, "symbolic-ref", "--quiet", "--short", "HEAD"),
+        commit=_if_known(folder, "rev-parse", "--quiet", "--verify", "HEAD"),
     )
 
 
-def _git(folder: str, *arguments: str) -> str | None:
+def _if_known(folder: str, *arguments: str) -> str | None:
     try:
-        done = subprocess.run(
-            ["git", *arguments],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=5,
-        )
-    except (OSError, subprocess.TimeoutExpired):  # Git is optional
+        return os.fsencode(git(folder, *arguments, timeout=5)).decode(errors="replace")
+    except (RelaydError, OSError, subprocess.TimeoutExpired):  # Git is optional
         return None
-    return done.stdout.decode(errors="replace").strip() or None

@@ -1,7 +1,6 @@
 """A Git worktree and branch for each task, kept in the home."""
 
 import os
-import subprocess
 from collections.abc import Iterator
 
 import msgspec
@@ -10,7 +9,7 @@ from relayd.home import Home
 from relayd.names import short_id
 from relayd.node import Node
 from relayd.seats import bindings
-from relayd.text import one_line
+from relayd.tasks.git import git
 from relayd_auth.errors import BadInput, NotFound, Refused, RelaydError
 
 
@@ -21,40 +20,24 @@ class Worktree(msgspec.Struct):
     keeps: str | None  # why it cannot be removed now
 
 
-def _git(folder: str, *arguments: str) -> str:
-    own = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    }
-    argv = ["git", "-C", folder, *arguments]
-    done = subprocess.run(argv, env=own, stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode:
-        said = one_line(os.fsdecode(done.stderr))
-        raise RelaydError(f"git {arguments[0]} failed: {said}", f"Put that right in {folder}.")
-    return os.fsdecode(done.stdout).removesuffix("\n")
-
-
 def make(home: Home, project: str, task: bytes) -> str:
     """Return the project's folder in it. A task's next agent finds what the last one left."""
     try:
-        _git(project, "rev-parse", "--verify", "HEAD")
+        git(project, "rev-parse", "--verify", "HEAD")
     except RelaydError:
         raise BadInput(
             f"{project} is not a Git repository with a commit.", "Leave out --worktree."
         ) from None
-    top, inside = (
-        _git(project, "rev-parse", "--show-toplevel"),
-        _git(project, "rev-parse", "--show-prefix"),
-    )
+    top = git(project, "rev-parse", "--show-toplevel")
+    inside = git(project, "rev-parse", "--show-prefix")
     path = os.path.join(home.worktrees, f"{os.path.basename(top)}-{short_id(task)}")
     if not os.path.exists(path):
         branch = f"relayd/task-{short_id(task)}"
-        if f"worktree {os.path.realpath(path)}\n" in _git(top, "worktree", "list", "--porcelain"):
-            _git(top, "worktree", "remove", path)  # its folder was deleted by hand
+        if f"worktree {os.path.realpath(path)}\n" in git(top, "worktree", "list", "--porcelain"):
+            git(top, "worktree", "remove", path)  # its folder was deleted by hand
         # Git takes up a branch that another machine has pushed, if it was fetched.
-        known = _git(top, "for-each-ref", f"refs/heads/{branch}", f"refs/remotes/*/{branch}")
-        _git(top, "worktree", "add", *([path, branch] if known else ["-b", branch, path]))
+        known = git(top, "for-each-ref", f"refs/heads/{branch}", f"refs/remotes/*/{branch}")
+        git(top, "worktree", "add", *([path, branch] if known else ["-b", branch, path]))
     return os.path.normpath(os.path.join(path, inside))
 
 
@@ -65,7 +48,7 @@ def worktrees(node: Node, *, spare_ignored: bool = True) -> Iterator[Worktree]:
         try:
             if not os.path.isfile(os.path.join(path, ".git")):
                 raise RelaydError("it is not a Git worktree")
-            branch = _git(path, "branch", "--show-current") or None
+            branch = git(path, "branch", "--show-current") or None
             yield Worktree(task, path, branch, _reason_to_keep(node, path, branch, spare_ignored))
         except RelaydError as error:
             yield Worktree(task, path, None, error.cause)
@@ -77,10 +60,10 @@ def _reason_to_keep(node: Node, path: str, branch: str | None, spare_ignored: bo
         if f"{held.folder}/".startswith(inside) and held.process.fate() != "dead":
             return f"the agent of {held.seat} is running in it"
     flags = ("--porcelain", "--untracked-files=normal", "--ignored", "--ignore-submodules=none")
-    lines = _git(path, "status", *flags).splitlines()
+    lines = git(path, "status", *flags).splitlines()
     if changed := [line[3:] for line in lines if not line.startswith("!!")]:
         return f"it has uncommitted work, such as {changed[0]}"
-    if branch is None and not _git(path, "for-each-ref", "--contains", "HEAD"):
+    if branch is None and not git(path, "for-each-ref", "--contains", "HEAD"):
         return "it has commits that are on no branch"
     if lines and spare_ignored:
         return f"it has files that Git ignores, such as {lines[0][3:]}; --ignored lets them go"
@@ -103,7 +86,7 @@ def remove(node: Node, task: str, *, spare_ignored: bool = True) -> Worktree:
         raise BadInput(f"More than one worktree is for {task!r}.", "Use `git worktree remove`.")
     if found[0].keeps:
         raise Refused(f"{found[0].path} is kept: {found[0].keeps}.", "Deal with that, and retry.")
-    _git(found[0].path, "worktree", "remove", found[0].path)
+    git(found[0].path, "worktree", "remove", found[0].path)
     return found[0]
 
 
@@ -115,5 +98,5 @@ def clean(node: Node, *, spare_ignored: bool = True) -> list[Worktree]:
     found = [each for each in worktrees(node, spare_ignored=spare_ignored) if each.task in finished]
     for each in found:
         if not each.keeps:
-            _git(each.path, "worktree", "remove", each.path)
+            git(each.path, "worktree", "remove", each.path)
     return found

@@ -1,8 +1,11 @@
 import os
+import subprocess
 from pathlib import Path
 
 import psutil
 
+from relayd.tasks.handovers import with_git
+from relayd.tasks.model import Handover
 from tests.support.processes import program
 
 
@@ -47,3 +50,11 @@ def test_a_tasks_agent_gets_a_worktree_and_cleaning_up_loses_no_work(solo):
     solo.run("worktree", "clean", "--ignored")
     assert not os.path.exists(folder) and solo.json("worktree", "list") == []
     assert "half done" in git(project, "show", f"relayd/task-{task[:12]}:new.py")
+
+
+def test_a_handover_names_its_folders_branch_whatever_git_dir_says(tmp_path, monkeypatch):
+    for name in ("ours", "theirs"):
+        subprocess.run([program("git"), "init", "-qb", name, tmp_path / name], check=True)
+    monkeypatch.setenv("GIT_DIR", str(tmp_path / "theirs" / ".git"))
+    made = with_git(Handover(state="begun", next_action="go on"), str(tmp_path / "ours"))
+    assert (made.branch, made.commit) == ("ours", None)
