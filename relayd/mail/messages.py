@@ -40,6 +40,10 @@ class Header(msgspec.Struct, kw_only=True):
     stale: Stale | None = None  # such a message is in history, and in no inbox
     imported: str | None = None  # the tool that it comes from
 
+    @property
+    def sender_at_node(self) -> str:
+        return self.sender if "@" in self.sender else f"{self.sender}@{self.node}"
+
 
 class Message(Header, kw_only=True):
     body: str

@@ -9,10 +9,9 @@ _FROM_A_PERSON = "a person's words from another terminal, not your user's in thi
 
 
 def sender_of(header: Header) -> str:
-    sender = header.sender if "@" in header.sender else f"{header.sender}@{header.node}"
     marks = ["a person"] * header.person + ["after removal"] * header.after_removal
     marks += [f"imported from {header.imported}"] if header.imported else []
-    return sender + "".join(f" ({mark})" for mark in marks)
+    return header.sender_at_node + "".join(f" ({mark})" for mark in marks)
 
 
 def headline(header: Header) -> str:

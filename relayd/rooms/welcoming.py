@@ -7,7 +7,7 @@ from relayd.node import Node
 from relayd.rooms import talking
 from relayd.rooms.directory import Room, is_pinned, pin, room_by_id
 from relayd.seats.caller import Actor
-from relayd.seats.directory import Seats
+from relayd.seats.directory import Seats, exact_address
 from relayd.seats.manage import local_seat
 from relayd.teams.directory import team_by_id
 from relayd_auth.errors import NotFound
@@ -27,7 +27,7 @@ async def await_room(runtime: Runtime, team: bytes, room_id: bytes) -> Room:
 
 def welcome(node: Node, room: Room, name: str) -> None:
     seats, short = Seats(team_by_id(node, room.team)), short_id(room.id)
-    seat = local_seat(seats, f"{name}@{node.me.hex()}")
+    seat = local_seat(seats, exact_address(name, node.me))
     # It leaves out the room's name: another node chose that, and these words are relayd's.
     body = (
         f"You were launched into the room {short}, and have joined it. Read it with the tool "

@@ -23,6 +23,11 @@ class Seat(msgspec.Struct, frozen=True):
         return self.name.endswith(PERSON_MARK)
 
 
+def exact_address(name: str, node: bytes) -> str:
+    """By the node's key, so it means the same mailbox on every machine, whoever holds the name."""
+    return f"{name.removesuffix(PERSON_MARK)}@{node.hex()}"
+
+
 class Seats:
     """A team's seats as they stand. Make one per operation."""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from relayd.names import parse_name
 from relayd.node import Node
-from relayd.seats.directory import Seat, Seats
+from relayd.seats.directory import Seat, Seats, exact_address
 from relayd.seats.events import MAX_TAGS, PERSON_MARK, SeatChanged
 from relayd.teams.directory import Team, team_by_id
 from relayd_auth.errors import BadInput, Refused, TooLarge
@@ -53,7 +53,7 @@ def add_seat(team: Team, name: str, tags: Iterable[str] = (), *, takeover: bool 
         tags = _parse_tags([*tags, *(holder.tags if holder else ())])
         if takes or holder is None or tags != holder.tags:
             node.record(team.id, SeatChanged(name, tags=tags, claims=holder is None, takes=takes))
-        return _seats(node, team).find(f"{name}@{node.me.hex()}")
+        return _seats(node, team).find(exact_address(name, node.me))
 
 
 def person_seat(team: Team, user: str) -> Seat:
@@ -64,7 +64,7 @@ def person_seat(team: Team, user: str) -> Seat:
     with node.transaction():
         team.require_membership()
         node.record(team.id, SeatChanged(name, claims=True))
-        return _seats(node, team).find(name + node.me.hex())
+        return _seats(node, team).find(exact_address(name, node.me))
 
 
 def local_seat(seats: Seats, address: str) -> Seat:

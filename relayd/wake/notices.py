@@ -119,8 +119,7 @@ def _may_be_typed(seats: Seats, seat: Seat, mail: inbox.Unread) -> bool:
 
 
 def _line(mark: str, newest: Message, unread: int, quoted: bool) -> str:
-    sender = newest.sender if "@" in newest.sender else f"{newest.sender}@{newest.node}"
-    subject = one_line(newest.subject)
+    sender, subject = newest.sender_at_node, one_line(newest.subject)
     subject = subject if len(subject) <= _SHOWN_SUBJECT else f"{subject[:_SHOWN_SUBJECT]}…"
     # A harness would attach the file that an @ names, and must not find a second mark.
     subject = subject.replace("@", "\N{FULLWIDTH COMMERCIAL AT}").replace(OPENING, "(relayd ")

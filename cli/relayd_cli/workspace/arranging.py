@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from relayd.control.own_tmux import chain, socket_of
 from relayd.daemon.process import own_command
-from relayd.seats.directory import Seat
+from relayd.seats.directory import Seat, exact_address
 from relayd.status.fleet import status
 from relayd.status.model import SeatStatus
 from relayd.teams.directory import Team
@@ -44,7 +44,7 @@ def arrange(team: Team, addresses: Sequence[str]) -> int:
     socket = f"{socket_of(team.node.home)}-view-{os.getpid()}"
     tmux = ["tmux", "-u", "-f", os.devnull, "-S", socket]
     attach = own_command("attach", "--hold", "--team", team.id.hex(), "--")
-    first, *rest = ((*attach, f"{seat.name}@{seat.node.hex()}") for seat in seats)
+    first, *rest = ((*attach, exact_address(seat.name, seat.node)) for seat in seats)
     commands: list[tuple[str, ...]] = [
         *(("set-option", "-g", *option) for option in _OPTIONS.items()),
         *(("bind-key", "-n", *key) for key in _KEYS.items()),

@@ -10,7 +10,7 @@ from relayd.links.remote import Remote, ssh_options
 from relayd.node import Node
 from relayd.seats import bindings
 from relayd.seats.bindings import Pane
-from relayd.seats.directory import Seat, Seats
+from relayd.seats.directory import Seat, Seats, exact_address
 from relayd.teams.directory import Team
 from relayd.wake import terminals
 from relayd.wake.terminals.terminal import run
@@ -143,7 +143,7 @@ def _given_login(seat: Seat, ssh: str, relayd: str | None) -> Dial:
 def _over_ssh(team: Team, seat: Seat, dial: Dial) -> int:
     """By id and key, since the far side may have other names for the team and for itself."""
     assert dial.destination
-    there = ["attach", "--here", "--team", team.id.hex(), "--", f"{seat.name}@{seat.node.hex()}"]
+    there = ["attach", "--here", "--team", team.id.hex(), "--", exact_address(seat.name, seat.node)]
     settings = ssh_options(*_SSH_SETTINGS)
     command = f"{dial.relayd} {shlex.join(there)}"
     code = lend_terminal([*dial.ssh, "-t", *settings, dial.destination, command])
