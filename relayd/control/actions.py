@@ -1,12 +1,13 @@
 """What can be asked for, and what comes of it. Each is typed data; none holds a command line."""
 
 import re
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 from msgspec import Meta
 
-from relayd.names import SHORT_ID, require_canonical
+from relayd.names import SHORT_ID, parse_name, require_canonical
 from relayd.text import require_text
 from relayd_auth.errors import BadInput, TooLarge
 
@@ -83,6 +84,13 @@ class Spawn(Action, frozen=True, tag="spawn"):
     idle_stop: float | None = None  # seconds with no browser on that room, after which it stops
     task: str | None = None  # the id, or its start, of a task for it to hold
     worktree: bool = False  # it works in that task's own Git worktree
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """From a caller's options, which may hold others and lack some."""
+        fields = {name: given[name] for name in cls.__struct_fields__ if name in given}
+        fields["agent"] = parse_name(given["agent"], "agent")
+        return cls(**fields)
 
     def check(self) -> None:
         require_canonical(self.agent, "agent")

@@ -15,7 +15,6 @@ from relayd.control import actions, audit
 from relayd.control.actions import AnyAction, Order, Result
 from relayd.control.approvals import Approval
 from relayd.control.asking import Control
-from relayd.names import parse_name
 from relayd.node import Node
 from relayd_api.calls import Call, Operation, answer, route
 from relayd_api.routes.events import STREAM, event
@@ -144,15 +143,7 @@ async def keys(call: Call) -> Response:
 
 async def spawn(call: Call) -> Response:
     asked = call.body(SpawnRequest)
-    action = actions.Spawn(
-        agent=parse_name(asked.agent, "agent"),
-        project=asked.project,
-        room=asked.room,
-        idle_stop=asked.idle_stop,
-        task=asked.task,
-        worktree=asked.worktree,
-    )
-    return _Carried(call, asked, action, asked.node)
+    return _Carried(call, asked, actions.Spawn.of(msgspec.structs.asdict(asked)), asked.node)
 
 
 async def stop(call: Call) -> Response:

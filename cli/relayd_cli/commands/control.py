@@ -88,32 +88,12 @@ def poke_command(target: str, text: str | None, keys: str | None, **given: Any) 
 @click.option("--task", metavar="ID", help="A ready task for it to hold.")
 @click.option("--worktree", is_flag=True, help="Give that task its own Git worktree and branch.")
 @_control_options
-def spawn_command(
-    agent: str,
-    name: str,
-    node: str | None,
-    project: str | None,
-    room: str | None,
-    idle_stop: float | None,
-    task: str | None,
-    worktree: bool,
-    **given: Any,
-) -> None:
+def spawn_command(name: str, node: str | None, **given: Any) -> None:
     """Start one of a machine's agent definitions, in tmux."""
-    from relayd.names import parse_name
-
-    if room is not None:
-        found = options.open_named_room(room, given["team"])[1]
-        room, given["team"] = found.id.hex(), found.team.hex()
-    action = actions.Spawn(
-        agent=parse_name(agent, "agent"),
-        project=project,
-        room=room,
-        idle_stop=idle_stop,
-        task=task,
-        worktree=worktree,
-    )
-    _ask(name, action, given, node)
+    if given["room"] is not None:
+        _, room = options.open_named_room(given["room"], given["team"])
+        given |= {"room": room.id.hex(), "team": room.team.hex()}
+    _ask(name, actions.Spawn.of(given), given, node)
 
 
 @click.command("stop")

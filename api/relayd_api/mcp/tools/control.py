@@ -5,11 +5,11 @@ import os
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import asdict
 
 from relayd.control import actions
 from relayd.control.actions import AnyAction, Order, Result
 from relayd.control.asking import Control
-from relayd.names import parse_name
 from relayd.seats.caller import identify
 from relayd_api.mcp.calls import Answer, Arguments, Call, Tool
 from relayd_api.mcp.pages import PAGE_BYTES, fitting
@@ -105,13 +105,7 @@ async def poke(call: Call, asked: Poke) -> Answer:
 
 
 async def spawn(call: Call, asked: Spawn) -> Answer:
-    action = actions.Spawn(
-        agent=parse_name(asked.agent, "agent"),
-        project=asked.project,
-        task=asked.task,
-        worktree=asked.worktree,
-    )
-    return Answer(str(await _ask(call, asked, action, asked.node)))
+    return Answer(str(await _ask(call, asked, actions.Spawn.of(asdict(asked)), asked.node)))
 
 
 async def stop(call: Call, asked: Stop) -> Answer:
