@@ -2,9 +2,12 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from relayd_auth.errors import BadInput, NotFound
+
+T = TypeVar("T")
 
 MAX_NAME = 64
 SHORT_ID = 12
@@ -89,3 +92,12 @@ def id_range(prefix: str, what: str) -> tuple[bytes, bytes]:
     if not digits or len(digits) > 64 or set(digits) - set("0123456789abcdef"):
         raise NotFound(f"There is no {what} {prefix!r}.", "Give its id, or the id's first digits.")
     return bytes.fromhex(digits.ljust(64, "0")), bytes.fromhex(digits.ljust(64, "f"))
+
+
+def the_one(found: Sequence[T], what: str, prefix: str, if_none: NotFound) -> T:
+    """Of those whose ids start with the prefix."""
+    if len(found) > 1:
+        raise BadInput(f"More than one {what} id starts with {prefix!r}.", "Give more digits.")
+    if not found:
+        raise if_none
+    return found[0]

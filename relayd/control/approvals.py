@@ -6,8 +6,9 @@ import time
 import msgspec
 
 from relayd.control.audit import Entry
+from relayd.names import the_one
 from relayd.times import rfc3339
-from relayd_auth.errors import BadInput, NotFound
+from relayd_auth.errors import NotFound
 from relayd_sync.worker import Pulse
 
 MAX_PER_SENDER = 5
@@ -57,11 +58,5 @@ class Approvals:
 
 def pick_approval(waiting: list[Approval], prefix: str) -> Approval:
     found = [each for each in waiting if prefix and each.id.startswith(prefix.strip().lower())]
-    if len(found) > 1:
-        raise BadInput(f"More than one request's id starts with {prefix!r}.", "Give more digits.")
-    if not found:
-        raise NotFound(
-            f"No request {prefix!r} is waiting.",
-            "It may have expired; `relayd approvals` shows those that wait.",
-        )
-    return found[0]
+    how = "It may have expired; `relayd approvals` shows those that wait."
+    return the_one(found, "request", prefix, NotFound(f"No request {prefix!r} is waiting.", how))

@@ -7,7 +7,7 @@ import msgspec
 
 from relayd.control import policy_file
 from relayd.links.peers import known_nodes, peer_labels
-from relayd.names import pick
+from relayd.names import pick, the_one
 from relayd.node import Node
 from relayd.teams.directory import find_team, team_by_id
 from relayd.times import rfc3339
@@ -93,11 +93,10 @@ def add_rule(node: Node, effect: Effect, pattern: Question, lasts_s: float | Non
 
 def remove_rule(node: Node, prefix: str) -> Listed:
     listed = {rule: _listed(node, rule) for rule in policy_file.read_rules(node.home)}
-    found = [rule for rule in listed if prefix and listed[rule].id.startswith(prefix.lower())]
-    if not found:
-        raise NotFound(f"There is no rule {prefix!r}.", "`relayd policy list` shows their ids.")
-    if len({listed[rule].id for rule in found}) > 1:
-        raise BadInput(f"More than one rule's id starts with {prefix!r}.", "Give more digits.")
+    ids = {each.id for each in listed.values() if prefix and each.id.startswith(prefix.lower())}
+    missing = NotFound(f"There is no rule {prefix!r}.", "`relayd policy list` shows their ids.")
+    chosen = the_one(list(ids), "rule", prefix, missing)
+    found = [rule for rule in listed if listed[rule].id == chosen]
     policy_file.change_rules(node.home, found)
     return listed[found[0]]
 

@@ -7,13 +7,13 @@ from typing import Literal
 import msgspec
 
 from relayd.mail.events import Sent
-from relayd.names import id_range
+from relayd.names import id_range, the_one
 from relayd.node import Node
 from relayd.seats.directory import Seats
 from relayd.seats.events import PERSON_MARK
 from relayd.teams.directory import Team, team_by_id
 from relayd.times import rfc3339
-from relayd_auth.errors import BadInput, NotFound
+from relayd_auth.errors import NotFound
 from relayd_sync import events
 
 Stale = Literal["retracted", "replaced", "expired"]
@@ -72,14 +72,9 @@ def _locate(node: Node, team: bytes | None, prefix: str, searched: str) -> Locat
         *id_range(prefix, "message"),
         team,
     )
-    if not rows:
-        raise NotFound(
-            f"{searched} has no message {prefix!r}.",
-            "`relayd history` shows the ids; `relayd sync` fetches what has not arrived.",
-        )
-    if len(rows) > 1:
-        raise BadInput(f"More than one message id starts with {prefix!r}.", "Give more digits.")
-    return Located(*rows[0])
+    how = "`relayd history` shows the ids; `relayd sync` fetches what has not arrived."
+    missing = NotFound(f"{searched} has no message {prefix!r}.", how)
+    return Located(*the_one(rows, "message", prefix, missing))
 
 
 def load(seats: Seats, pos: int) -> Message:

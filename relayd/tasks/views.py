@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from relayd.names import id_range, short_id
+from relayd.names import id_range, short_id, the_one
 from relayd.node import Node
 from relayd.seats.directory import Seats
 from relayd.seats.manage import RELAYD
@@ -12,7 +12,7 @@ from relayd.tasks.events import load_task
 from relayd.tasks.folding import Step, Task
 from relayd.tasks.model import CLAIMABLE, OPEN, Handover, State
 from relayd.times import rfc3339
-from relayd_auth.errors import BadInput, NotFound
+from relayd_auth.errors import NotFound
 
 # A task that could be claimed but for its dependencies is shown as blocked.
 _SHOWN_STATE = "iif(waiting_on AND state IN ('ready', 'handed_over'), 'blocked', state)"
@@ -62,11 +62,8 @@ def locate(node: Node, prefix: str, team: bytes | None = None) -> tuple[bytes, b
     """The task's id and its team's. It may be in any of this node's teams unless one is given."""
     query = "SELECT id, team FROM tasks WHERE id BETWEEN ? AND ? AND team = ifnull(?, team) LIMIT 2"
     rows: list[tuple[bytes, bytes]] = node.db.rows(query, *id_range(prefix, "task"), team)
-    if not rows:
-        raise NotFound(f"There is no task {prefix!r}.", "`relayd task list` shows the ids.")
-    if len(rows) > 1:
-        raise BadInput(f"More than one task id starts with {prefix!r}.", "Give more digits.")
-    return rows[0]
+    missing = NotFound(f"There is no task {prefix!r}.", "`relayd task list` shows the ids.")
+    return the_one(rows, "task", prefix, missing)
 
 
 def list_tasks(
