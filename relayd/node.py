@@ -15,7 +15,7 @@ from relayd.payloads import Payload
 from relayd_auth.errors import RelaydError
 from relayd_auth.keys import SigningKey
 from relayd_sync import doorbell
-from relayd_sync.database import Database
+from relayd_sync.database import HOW_TO_RESTORE, Database
 from relayd_sync.log import Entry, Log
 
 T = TypeVar("T")
@@ -159,7 +159,4 @@ class Node(Log):
 
 
 def _store_is_lost(home: Home) -> RelaydError:
-    return RelaydError(
-        f"The store is damaged: {home.store} is missing or empty.",
-        "Run `relayd restore` to go back to the last backup; peers supply the rest.",
-    )
+    return RelaydError(f"The store is damaged: {home.store} is missing or empty.", HOW_TO_RESTORE)

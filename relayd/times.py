@@ -29,3 +29,10 @@ def age(seconds: float) -> str:
         if seconds >= _SECONDS[unit]:
             return f"{int(seconds // _SECONDS[unit])}{unit} ago"
     return f"{max(0, int(seconds))}s ago"
+
+
+def since(moment: str | None) -> str:
+    """How long ago an RFC 3339 time was."""
+    from datetime import datetime  # a send imports this module, and never needs it
+
+    return age(time.time() - datetime.fromisoformat(moment).timestamp()) if moment else "never"

@@ -27,10 +27,9 @@ from relayd.wake.settings import strict_settings
 from relayd.wake.terminals.described import Commands
 from relayd_auth.errors import RelaydError
 from relayd_auth.keys import SigningKey
-from relayd_sync.database import Database, explain
+from relayd_sync.database import HOW_TO_RESTORE, Database, explain
 from relayd_sync.sockets import connect_unix
 
-_RESTORE = "Run `relayd restore` to go back to the last backup; peers supply the rest."
 _CONFIG_READERS: tuple[Callable[[Home], object], ...] = (
     backups.settings,
     harness_by_program,
@@ -99,7 +98,7 @@ def _stored(home: Home) -> list[Check]:
             "Run `relayd team create NAME`, or `relayd peer add HOST` to join a team.",
         )
     if lost:
-        raise RelaydError(f"{lost[0]} is missing.", _RESTORE)
+        raise RelaydError(f"{lost[0]} is missing.", HOW_TO_RESTORE)
     with closing(Node(Database(home.store), SigningKey.load(home.key), home)) as node:
         node.db.run("PRAGMA query_only=ON")
         return [_store(node), *guarded("status", lambda: _fleet(node))]
@@ -108,7 +107,7 @@ def _stored(home: Home) -> list[Check]:
 def _store(node: Node) -> Check:
     home, version = node.home, node.db.value("PRAGMA user_version")
     if (said := node.db.value("PRAGMA quick_check(1)") if version else "it is empty") != "ok":
-        raise RelaydError(f"The store is damaged: {one_line(said)}.", _RESTORE)
+        raise RelaydError(f"The store is damaged: {one_line(said)}.", HOW_TO_RESTORE)
     if version != STORE_VERSION:
         raise RelaydError(
             f"The store is version {version}, and this relayd uses version {STORE_VERSION}.",

@@ -16,9 +16,9 @@ from relayd.upkeep.chains import log_faults
 from relayd.upkeep.copies import copy_store, scratch
 from relayd.upkeep.progress import Progress, counting, unwatched
 from relayd_auth.errors import RelaydError
+from relayd_sync.database import HOW_TO_RESTORE
 
 _MOST_SHOWN = 20
-_RESTORE = "Run `relayd restore` to go back to the last backup; peers supply the rest."
 _DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError)
 
 
@@ -35,11 +35,11 @@ def verify(home: Home, progress: Progress = unwatched) -> Verdict:
         with closing(Node.open(home)) as live, scratch(home, "verify") as inner:
             db = copy_store(live.db.connection, inner.store, progress)
             with closing(Node(db, live.key, inner)) as copy:
-                problems = [Problem(what, _RESTORE) for what in damage(copy, progress)]
+                problems = [Problem(what, HOW_TO_RESTORE) for what in damage(copy, progress)]
                 events = _count_events(copy)
                 problems = problems or _unlike_a_rebuild(copy, progress)
     except _DAMAGE as error:
-        problems = [Problem(f"The store is damaged ({error}).", _RESTORE)]
+        problems = [Problem(f"The store is damaged ({error}).", HOW_TO_RESTORE)]
     except RelaydError as error:
         problems = [Problem(error.cause, error.next_step)]
     return Verdict(not problems, events, problems)
@@ -48,7 +48,7 @@ def verify(home: Home, progress: Progress = unwatched) -> Verdict:
 def rebuild(node: Node, progress: Progress = unwatched) -> int:
     """Return the number of events. Tables are never made from a log that is not sound."""
     if found := damage(node, progress):
-        raise RelaydError(f"Nothing was rebuilt. {found[0]}", _RESTORE)
+        raise RelaydError(f"Nothing was rebuilt. {found[0]}", HOW_TO_RESTORE)
     return make_tables(node, progress)
 
 

@@ -13,6 +13,7 @@ from relayd_auth.errors import DiskFull, RelaydError
 
 T = TypeVar("T")
 
+HOW_TO_RESTORE = "Run `relayd restore` to go back to the last backup; peers supply the rest."
 _LOCK_POLL_S = 0.002
 _LOCK_POLLS = 150_000  # five minutes, which outlasts the rebuild of a very large team
 _MAX_PATH_BYTES = 400  # SQLite takes 512, with links resolved and its own suffixes
@@ -125,10 +126,7 @@ def explain(error: BaseException) -> RelaydError | None:
     if no_space or isinstance(error, apsw.FullError):
         return DiskFull("The disk is full, so nothing was stored.", "Free some space and retry.")
     if isinstance(error, apsw.CorruptError | apsw.NotADBError):
-        return RelaydError(
-            f"The store is damaged ({error}).",
-            "Run `relayd restore` to go back to the last backup; peers supply the rest.",
-        )
+        return RelaydError(f"The store is damaged ({error}).", HOW_TO_RESTORE)
     if isinstance(error, apsw.IOError):
         return RelaydError(
             f"The store could not be written or read ({error}); the disk may be full.",

@@ -1,9 +1,7 @@
 """Templates: whole pages, the live fragments within them, and errors."""
 
 import asyncio
-import time
 from collections.abc import Callable
-from datetime import datetime
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -13,16 +11,12 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from relayd.text import counted, inert, visible
-from relayd.times import age
+from relayd.times import since
 from relayd_api.web.markdown import markdown, prose
 from relayd_api.web.table import Page
 from relayd_api.web.visit import Visit
 from relayd_auth.errors import RelaydError
 from relayd_sync.serving import Problem
-
-
-def _ago(moment: str | None) -> str:
-    return age(time.time() - datetime.fromisoformat(moment).timestamp()) if moment else "never"
 
 
 def url(*segments: str) -> str:
@@ -38,7 +32,7 @@ _TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters |= {f.__name__: f for f in (markdown, prose, visible, inert, counted)}
-_TEMPLATES.filters["ago"] = _ago
+_TEMPLATES.filters["ago"] = since
 _TEMPLATES.globals["url"] = url
 
 

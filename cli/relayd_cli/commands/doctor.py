@@ -6,6 +6,7 @@ from relayd.home import Home
 from relayd.text import counted
 from relayd_cli.options import json_option
 from relayd_cli.output import result
+from relayd_cli.views.status import with_its_fix
 
 
 @click.command("doctor")
@@ -23,10 +24,7 @@ def doctor_command(as_json: bool) -> int:
     checks, lines = [*check_node(home), *check_harnesses(home)], []
     for check in checks:
         heading = counted(len(check.faults), "fault") if check.faults else f"ok: {check.summary}"
-        details = [
-            f"! {f'{fault.team}: ' if fault.team else ''}{fault.what}\n  {fault.fix}"
-            for fault in check.faults
-        ]
+        details = map(with_its_fix, check.faults)
         lines.append(f"{check.area:10}{heading}")
         lines += [textwrap.indent(text, " " * 10) for text in (*details, *check.notes)]
     ok = not any(check.faults for check in checks)

@@ -7,6 +7,7 @@ from relayd.status.fleet import status
 from relayd.status.seats import local_seat_status
 from relayd.teams.directory import Team
 from relayd.text import counted
+from relayd.times import since
 from relayd_cli.options import (
     complete_seat,
     json_option,
@@ -16,7 +17,7 @@ from relayd_cli.options import (
     this_caller,
 )
 from relayd_cli.output import remark, result, say_json, table
-from relayd_cli.views.status import show_seats, since
+from relayd_cli.views.status import show_seats
 
 
 @click.group("seat")

@@ -1,10 +1,7 @@
 """Status as tables."""
 
-import time
-from datetime import datetime
-
 from relayd.status.model import LinkStatus, NodeStatus, Problem, SeatStatus, Status
-from relayd.times import age
+from relayd.times import since
 from relayd_cli.output import say, table
 
 
@@ -30,9 +27,13 @@ def show_status(status: Status) -> None:
         show_links(status.links)
 
 
+def with_its_fix(problem: Problem) -> str:
+    return f"! {f'{problem.team}: ' if problem.team else ''}{problem.what}\n  {problem.fix}"
+
+
 def show_problems(problems: list[Problem]) -> None:
     for problem in problems:
-        say(f"! {f'{problem.team}: ' if problem.team else ''}{problem.what}\n  {problem.fix}")
+        say(with_its_fix(problem))
 
 
 def show_seats(seats: list[SeatStatus]) -> None:
@@ -61,10 +62,6 @@ def show_links(links: list[LinkStatus]) -> None:
     ]
     styles = ["red" if link.state == "refused" else "" for link in links]
     table(["link", "state", "carrier", "last up", "error"], rows, styles)
-
-
-def since(moment: str | None) -> str:
-    return age(time.time() - datetime.fromisoformat(moment).timestamp()) if moment else "never"
 
 
 def _node_row(node: NodeStatus) -> tuple[str, ...]:
