@@ -13,6 +13,7 @@ from relayd.seats.directory import Seats
 from relayd.seats.events import PERSON_MARK
 from relayd.teams.directory import Team, team_by_id
 from relayd.times import rfc3339
+from relayd.waiting import changes
 from relayd_auth.errors import NotFound
 from relayd_sync import events
 
@@ -176,3 +177,13 @@ def arrivals(
         loaded = load_all(team_by_id(node, team_id), positions) if positions else ()
         cursor = positions[-1] if len(positions) == page else node.last_pos()
         return cursor, list(zip(positions, loaded, strict=True))
+
+
+def follow(
+    node: Node, team_id: bytes, after: int, room_pos: int | None = None
+) -> Iterator[Message]:
+    """As `arrivals`, but without end: it blocks until more come."""
+    for _ in changes(node):
+        while after < node.last_pos():
+            after, arrived = arrivals(node, team_id, after, room_pos)
+            yield from (message for _, message in arrived)

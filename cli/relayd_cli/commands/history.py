@@ -2,7 +2,6 @@ import click
 
 from relayd.mail import messages
 from relayd.mail.receipts import receipts
-from relayd.waiting import changes
 from relayd_cli.options import (
     json_option,
     limit_option,
@@ -24,14 +23,11 @@ def watch_command(headers: bool, team: str | None, as_json: bool) -> None:
     node = watched.node
     cursor = node.last_pos()
     remark(f"Watching {watched.name}.")
-    for _ in changes(node):
-        while cursor < node.last_pos():
-            cursor, arrived = messages.arrivals(node, watched.id, cursor)
-            for _, message in arrived:
-                if as_json:
-                    say_json(message)
-                else:
-                    say(headline(message) if headers else in_full(message))
+    for message in messages.follow(node, watched.id, cursor):
+        if as_json:
+            say_json(message)
+        else:
+            say(headline(message) if headers else in_full(message))
 
 
 @click.command("history")

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from relayd.mail.messages import arrivals
+from relayd.mail.messages import follow
 from relayd.names import SHORT_ID, short_id
 from relayd.rooms import directory, files, talking
 from relayd.rooms.directory import Room
@@ -12,7 +12,6 @@ from relayd.seats.caller import Actor
 from relayd.seats.directory import Seats
 from relayd.teams.directory import team_by_id
 from relayd.text import counted
-from relayd.waiting import changes
 from relayd_auth.errors import BadInput
 from relayd_cli import options
 from relayd_cli.inputs import read_body
@@ -157,11 +156,8 @@ def watch(room: str, team: str | None, as_json: bool) -> None:
     node, found = open_named_room(room, team)
     cursor = node.last_pos()
     remark(f"Watching {found.name}.")
-    for _ in changes(node):
-        while cursor < node.last_pos():
-            cursor, arrived = arrivals(node, found.team, cursor, found.pos)
-            for _, message in arrived:
-                say_json(message) if as_json else say(in_full(message))
+    for message in follow(node, found.team, cursor, found.pos):
+        say_json(message) if as_json else say(in_full(message))
 
 
 def _set_pin(room: str, name: str, team: str | None, as_json: bool, *, pinned: bool) -> None:
