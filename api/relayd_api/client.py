@@ -4,7 +4,6 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, Self, TypeVar
-from urllib.parse import quote
 
 import httpx
 import msgspec
@@ -23,8 +22,9 @@ from relayd.rooms.events import Wake
 from relayd.search.finding import Hit
 from relayd.status.model import SeatStatus, Status, Synced, TeamStatus
 from relayd.tasks.model import Handover
+from relayd_api.client_wire import error_from, error_in, events_in, messages_in, segment
 from relayd_api.task_client import TaskClient
-from relayd_auth.errors import BadInput, RelaydError, TimedOut, Unreachable, error_for_status
+from relayd_auth.errors import BadInput, TimedOut, Unreachable
 from relayd_auth.keys import SigningKey
 from relayd_sync.sockets import short_path
 
@@ -98,7 +98,7 @@ class Client:
 
     def room(self, room: str, seat: str | None = None) -> "RoomClient":
         """By its id alone, or by a name that only one room has."""
-        found = self.call(ListedRoom, "GET", f"/rooms/{_segment(room)}")
+        found = self.call(ListedRoom, "GET", f"/rooms/{segment(room)}")
         return RoomClient(self, found, seat)
 
     def call(self, kind: type[T], method: str, path: str, /, **values: Any) -> T:
@@ -113,7 +113,7 @@ class Client:
         try:
             with self._http.stream(method, path, **how) as response:
                 if not response.is_success:
-                    raise _error_in(response)
+                    raise error_in(response)
                 yield response
         except httpx.TransportError as error:
             raise Unreachable(
@@ -126,8 +126,8 @@ class TeamClient:
 
     def __init__(self, client: Client, team: str, seat: str | None) -> None:
         self._client, self._seat = client, seat
-        self._root = f"/teams/{_segment(team)}"
-        self.tasks = TaskClient(self._call, _segment, seat)
+        self._root = f"/teams/{segment(team)}"
+        self.tasks = TaskClient(self._call, seat)
 
     def _call(self, kind: type[T], method: str, path: str, /, **values: Any) -> T:
         return self._client.call(kind, method, self._root + path, **values)
@@ -139,10 +139,10 @@ class TeamClient:
         return self._call(SeatStatus, "POST", "/seats", name=name, tags=tags)
 
     def remove_seat(self, name: str) -> None:
-        self._call(type(None), "DELETE", f"/seats/{_segment(name)}")
+        self._call(type(None), "DELETE", f"/seats/{segment(name)}")
 
     def retag(self, name: str, add: Sequence[str] = (), remove: Sequence[str] = ()) -> SeatStatus:
-        path = f"/seats/{_segment(name)}/tags"
+        path = f"/seats/{segment(name)}/tags"
         return self._call(SeatStatus, "PATCH", path, add=add, remove=remove)
 
     def send(self, to: str | list[str], body: str, **more: str | None) -> Accepted:
@@ -155,20 +155,20 @@ class TeamClient:
         return self._call(list[Accepted], "POST", "/batches", **batch)
 
     def retract(self, message_id: str) -> Retraction:
-        path = f"/messages/{_segment(message_id)}/retract"
+        path = f"/messages/{segment(message_id)}/retract"
         return self._call(Retraction, "POST", path, **{"from": self._seat})
 
     def history(self, limit: int | None = None) -> list[Message]:
         return self._call(list[Message], "GET", "/messages", limit=limit)
 
     def message(self, message_id: str) -> Message:
-        return self._call(Message, "GET", f"/messages/{_segment(message_id)}")
+        return self._call(Message, "GET", f"/messages/{segment(message_id)}")
 
     def thread(self, message_id: str) -> list[Message]:
-        return self._call(list[Message], "GET", f"/messages/{_segment(message_id)}/thread")
+        return self._call(list[Message], "GET", f"/messages/{segment(message_id)}/thread")
 
     def receipts(self, message_id: str) -> list[Delivery]:
-        return self._call(list[Delivery], "GET", f"/messages/{_segment(message_id)}/receipts")
+        return self._call(list[Delivery], "GET", f"/messages/{segment(message_id)}/receipts")
 
     def rooms(self) -> list[ListedRoom]:
         return self._call(list[ListedRoom], "GET", "/rooms")
@@ -219,18 +219,18 @@ class TeamClient:
         return self._control("stop", seat, waiting, **more)
 
     def _control(self, op: str, seat: str, waiting: Waiting, /, **values: Any) -> Result:
-        path, body = f"{self._root}/seats/{_segment(seat)}/{op}", values | {"from": self._seat}
+        path, body = f"{self._root}/seats/{segment(seat)}/{op}", values | {"from": self._seat}
         headers = {"accept": "application/json, text/event-stream"}
         try:
             with self._client.stream("POST", path, json=body, headers=headers) as response:
                 if response.headers["content-type"] == "application/json":
                     return msgspec.json.decode(response.read(), type=Result)
-                for event in _events_in(response):
+                for event in events_in(response):
                     data = msgspec.json.decode(event["data"])
                     if event["event"] == "result":
                         return msgspec.convert(data, Result)
                     if event["event"] == "problem":
-                        raise _error_from(data)
+                        raise error_from(data)
                     if waiting:
                         waiting(data["detail"])
         except Unreachable as error:
@@ -247,7 +247,7 @@ class RoomClient:
 
     def __init__(self, client: Client, room: ListedRoom, seat: str | None) -> None:
         self.id, self._client, self._seat = room.id, client, seat
-        self._root = f"/teams/{_segment(room.team)}/rooms/{room.id}"
+        self._root = f"/teams/{segment(room.team)}/rooms/{room.id}"
 
     def _post(self, kind: type[T], end: str, /, **values: Any) -> T:
         return self._client.call(kind, "POST", f"{self._root}/{end}", **values)
@@ -284,34 +284,4 @@ class RoomClient:
 def _follow(client: Client, root: str, after: str | None) -> Iterator[Arrivals]:
     headers = {} if after is None else {"last-event-id": after}
     with client.stream("GET", f"{root}/events", headers=headers) as response:
-        yield _messages_in(response)
-
-
-def _segment(text: str) -> str:
-    return quote(text, safe="").replace(".", "%2E")  # httpx would resolve a bare `..`
-
-
-def _events_in(response: httpx.Response) -> Iterator[dict[str, str]]:
-    fields: dict[str, str] = {}
-    for line in response.iter_lines():
-        name, _, value = line.partition(": ")
-        fields[name] = value
-        if not line and "event" in fields:
-            yield fields
-            fields = {}
-
-
-def _messages_in(response: httpx.Response) -> Iterator[tuple[str, Message]]:
-    for event in _events_in(response):
-        if event["event"] == "message":
-            yield event["id"], msgspec.json.decode(event["data"], type=Message)
-
-
-def _error_in(response: httpx.Response) -> RelaydError:
-    if response.headers.get("content-type") != "application/problem+json":
-        return RelaydError(f"{response.url} answered {response.status_code}.", "Check the URL.")
-    return _error_from(msgspec.json.decode(response.read()))
-
-
-def _error_from(problem: dict[str, Any]) -> RelaydError:
-    return error_for_status(problem["status"])(problem["detail"], problem["next_step"])
+        yield messages_in(response)

@@ -5,20 +5,19 @@ from typing import Any
 
 from relayd.tasks.model import Handover, PlainMove, State
 from relayd.tasks.views import Detail, Summary
+from relayd_api.client_wire import segment
 
 
 class TaskClient:
-    def __init__(
-        self, call: Callable[..., Any], segment: Callable[[str], str], seat: str | None
-    ) -> None:
-        self._call, self._segment, self._seat = call, segment, seat
+    def __init__(self, call: Callable[..., Any], seat: str | None) -> None:
+        self._call, self._seat = call, seat
 
     def _act(self, method: str, path: str, /, **values: Any) -> Detail:
         task: Detail = self._call(Detail, method, path, seat=self._seat, **values)
         return task
 
     def _path(self, task: str, action: str = "") -> str:
-        return f"/tasks/{self._segment(task)}{action}"
+        return f"/tasks/{segment(task)}{action}"
 
     def find(self, state: State | None = None, **page: int) -> list[Summary]:
         """`page` is any of limit and skip."""
