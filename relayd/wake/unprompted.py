@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 
 import msgspec
+import psutil
 
 from relayd.daemon.runtime import Runtime
 from relayd.node import Node
@@ -101,8 +102,6 @@ def _only_pair(
 
 def _may_show(node: Node, session: Process, thread: _Thread) -> bool:
     """A thread stays loaded after its terminal closes, so an older one must be asked for by id."""
-    import psutil
-
     with suppress(psutil.Error):
         process = psutil.Process(session.pid)
         if bindings.of_conversation(node, thread.id) is None:

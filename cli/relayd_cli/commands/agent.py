@@ -2,6 +2,9 @@ import shutil
 
 import click
 
+from relayd.seats.caller import require_person
+from relayd.seats.directory import Seats
+from relayd.seats.manage import local_seat
 from relayd.seats.whoami import whoami
 from relayd_auth.errors import NotFound
 from relayd_cli import options
@@ -44,9 +47,6 @@ def wake_command() -> None:
 @json_option
 def resume(name: str | None, team: str | None, as_json: bool) -> None:
     """Renew the wake budget of one seat of this node, or all. Only a person can."""
-    from relayd.seats.caller import require_person
-    from relayd.seats.directory import Seats
-    from relayd.seats.manage import local_seat
     from relayd.wake import budget
 
     chosen = open_team(team)

@@ -6,6 +6,7 @@ import msgspec
 
 from relayd.control import actions
 from relayd.control.actions import Order, Result
+from relayd.home import Home
 from relayd_auth.errors import BadInput
 from relayd_cli import options
 from relayd_cli.options import as_option, complete_seat, json_option, team_option
@@ -110,7 +111,6 @@ def stop_command(target: str, force: bool, **given: Any) -> int:
 def agents_command(as_json: bool) -> None:
     """List the agent definitions that this machine can spawn."""
     from relayd.control.definitions import listed
-    from relayd.home import Home
 
     found = listed(Home.from_environment())
     if as_json:

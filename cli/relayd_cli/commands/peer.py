@@ -4,6 +4,7 @@ import click
 
 from relayd.links import peers
 from relayd.status.fleet import status
+from relayd.teams.directory import team_by_id
 from relayd_cli.options import (
     carrier_options,
     complete_node,
@@ -46,7 +47,6 @@ def add(
     """
     from relayd.links.adding import add_peer
     from relayd.links.remote import Remote
-    from relayd.teams.directory import team_by_id
     from relayd_cli.syncing import bring_up_link
 
     def offer_key() -> bool:

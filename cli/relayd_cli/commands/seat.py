@@ -1,8 +1,10 @@
 import os
 
 import click
+import msgspec
 
 from relayd.seats import manage
+from relayd.seats.directory import Seats
 from relayd.status.fleet import status
 from relayd.status.seats import local_seat_status
 from relayd.teams.directory import Team
@@ -66,8 +68,6 @@ def claim(
     as_json: bool,
 ) -> None:
     """Bind the calling agent to a seat, which is made if it is new."""
-    import msgspec
-
     from relayd.seats import claiming
     from relayd.wake.terminals import named_pane
 
@@ -165,7 +165,6 @@ def untag(name: str, tags: tuple[str, ...], team: str | None, as_json: bool) -> 
 @json_option
 def history(name: str | None, limit: int, team: str | None, as_json: bool) -> None:
     """Show when agents started in this node's seats, and how they ended."""
-    from relayd.seats.directory import Seats
     from relayd.seats.history import stays
 
     chosen = open_team(team)

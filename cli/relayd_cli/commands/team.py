@@ -1,5 +1,6 @@
 import click
 
+from relayd.links.peers import make_dial
 from relayd.status.fleet import status
 from relayd.teams import invitations, membership
 from relayd.teams.directory import Team, team_by_id
@@ -85,7 +86,6 @@ def invite(name: str | None, expires: float, team: str | None, as_json: bool) ->
 def join(token: str, at: str | None, via: str | None, as_json: bool) -> None:
     """Join a team by invitation, start the daemon, and keep the link."""
     from relayd.links import dialling
-    from relayd.links.peers import make_dial
     from relayd_cli.syncing import bring_up_link
 
     invitation, node = Invitation.parse(token), open_node()

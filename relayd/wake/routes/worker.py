@@ -1,5 +1,7 @@
 """`relayd work`, which waits for its own mail."""
 
+import psutil
+
 from relayd.home import Home
 from relayd.seats.bindings import Binding
 from relayd.seats.harnesses import WORKER
@@ -13,8 +15,6 @@ class Worker(Route):
     def probe(self, home: Home, binding: Binding) -> Probe | None:
         if binding.harness != WORKER:
             return None
-        import psutil
-
         try:
             running = psutil.Process(binding.process.pid).children()
         except psutil.Error:
