@@ -50,11 +50,8 @@ class Answering:
             self._runtime.tasks.start(self._desk.turn_away(signal.team, neighbour, why))
 
     def _hello(self, signal: Signal) -> None:
-        asker, half, now = (
-            msgspec.msgpack.decode(signal.payload, type=Envelope).asker,
-            Half(),
-            time.monotonic(),
-        )
+        asker = msgspec.msgpack.decode(signal.payload, type=Envelope).asker
+        half, now = Half(), time.monotonic()
         self._tickets = {key: each for key, each in self._tickets.items() if each.expires > now}
         if signal.target and self._hellos.take(signal.origin):
             seal = half.join(asker, wire.context(signal.team, signal.origin, signal.target))
@@ -106,13 +103,8 @@ class Answering:
         )
         try:
             case = Case(signal.team, signal.origin, await self._read(signal, opened))
-            reply(
-                Answer(
-                    await self._desk.handle(
-                        case, lambda held: reply(Answer(approval=held)), withdrawn
-                    )
-                )
-            )
+            result = await self._desk.handle(case, lambda id: reply(Answer(approval=id)), withdrawn)
+            reply(Answer(result))
         except Exception as error:
             if (why := explain(error)) is None:
                 logger.exception("a control request failed")

@@ -38,10 +38,8 @@ def parse_pattern(node: Node, op: str, team: str, sender: str, target: str) -> Q
     seat, node_name = policy_file.split_sender(sender)
     chosen = None if team == ANY else find_team(node, team)
     if node_name != ANY:
-        everyone, hint = (
-            known_nodes(node) | {node.me: node.name},
-            "`relayd status` lists the nodes.",
-        )
+        everyone = known_nodes(node) | {node.me: node.name}
+        hint = "`relayd status` lists the nodes."
         node_name = (
             chosen.find_node(node_name) if chosen else pick(everyone, node_name, "node", hint)
         ).hex()
@@ -65,16 +63,8 @@ def _listed(node: Node, rule: Rule) -> Listed:
     team, sender = _names(node, rule.pattern)
     expires = None if rule.expires is None else rfc3339(int(rule.expires * 1000))
     expired = rule.has_expired(node.now())
-    return Listed(
-        identifier,
-        rule.effect,
-        rule.pattern.op,
-        team,
-        sender,
-        rule.pattern.target,
-        expires,
-        expired,
-    )
+    op, target = rule.pattern.op, rule.pattern.target
+    return Listed(identifier, rule.effect, op, team, sender, target, expires, expired)
 
 
 def list_rules(node: Node) -> list[Listed]:

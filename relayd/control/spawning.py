@@ -27,6 +27,7 @@ from relayd.text import one_line
 from relayd.wake.terminals import PaneError
 from relayd_auth.errors import BadInput, NotFound, RelaydError
 
+_SIZE = ("-x", "120", "-y", "40")
 _STARTING_S = 30.0
 _SURVIVES_S = 0.5  # an agent that exits at once has failed to start
 
@@ -80,18 +81,7 @@ async def _open_pane(runtime: Runtime, case: Case, launch: Launch) -> tuple[str,
     command = own_command("launch", msgspec.msgpack.encode(launch).hex())
     # The pane stays while it starts, so that the last words of one that fails can be read.
     keep = (";", "set-option", "-p", "-t", f"={session}:", "remain-on-exit", "on")
-    start = (
-        "new-session",
-        "-d",
-        "-s",
-        session,
-        "-x",
-        "120",
-        "-y",
-        "40",
-        "-PF",
-        "#{pane_id} #{pane_pid}",
-    )
+    start = ("new-session", "-d", "-s", session, *_SIZE, "-PF", "#{pane_id} #{pane_pid}")
     pane, pid = (await asyncio.to_thread(tmux, home, *start, *command, *keep)).split()
     if not await _started(runtime, case, int(pid), pane):
         said = await asyncio.to_thread(_last_words, home, pane)
@@ -113,15 +103,14 @@ async def _started(runtime: Runtime, case: Case, pid: int, pane: str) -> bool:
         if held and held.process.pid == pid:
             await asyncio.sleep(_SURVIVES_S)
             return held.process.fate() == "alive"
-        if (
-            await asyncio.to_thread(
-                tmux, runtime.home, "display-message", "-p", "-t", pane, "#{pane_dead}"
-            )
-            == "1"
-        ):
+        if await asyncio.to_thread(_is_dead, runtime.home, pane):
             break
         await changed.after(seen, 0.2)
     return False
+
+
+def _is_dead(home: Home, pane: str) -> bool:
+    return tmux(home, "display-message", "-p", "-t", pane, "#{pane_dead}") == "1"
 
 
 def _last_words(home: Home, pane: str) -> str:

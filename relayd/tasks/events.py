@@ -90,14 +90,8 @@ class Changed(Payload):
         step = msgspec.msgpack.encode(
             Step(entry.id, entry.event.author, entry.event.wall_ms, change)
         )
-        db.run(
-            "INSERT INTO task_steps VALUES (?, ?, ?, ?, ?)",
-            task,
-            depth or 0,
-            entry.id,
-            entry.team,
-            step,
-        )
+        row = (task, depth or 0, entry.id, entry.team, step)
+        db.run("INSERT INTO task_steps VALUES (?, ?, ?, ?, ?)", *row)
         before = db.rows("SELECT after, step FROM task_edges WHERE task = ? ORDER BY after", task)
         was_done = db.value("SELECT state = 'done' FROM tasks WHERE id = ?", task)
         folded = load_task(node, task)
@@ -118,14 +112,8 @@ def _write_task(node: "Node", entry: Entry, task: bytes, folded: Task) -> None:
     node.db.run(
         "INSERT INTO tasks VALUES (?, ?, ?, ?4, ?5, ?6, ?7, ?8, ?9, 0) ON CONFLICT DO UPDATE"
         " SET (state, priority, audience, claim, seat, node) = (?4, ?5, ?6, ?7, ?8, ?9)",
-        *(
-            task,
-            entry.team,
-            entry.event.hlc,
-            folded.state,
-            folded.fields.priority,
-            folded.fields.audience,
-        ),
+        *(task, entry.team, entry.event.hlc),
+        *(folded.state, folded.fields.priority, folded.fields.audience),
         *(folded.holder and folded.holder.id, last and last.change.by, last and last.node),
     )
     node.db.run("DELETE FROM task_losses WHERE task = ?", task)

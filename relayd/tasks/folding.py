@@ -87,10 +87,8 @@ def fold(steps: Iterable[Step]) -> Task:
                 other = setters.get(name)
                 if other and not seen & bit[other.id] and value != getattr(task.fields, name):
                     task.losses.append(Loss(other, f"edit of its {name}", step))
-                task.fields, setters[name] = (
-                    msgspec.structs.replace(task.fields, **{name: value}),
-                    step,
-                )
+                task.fields = msgspec.structs.replace(task.fields, **{name: value})
+                setters[name] = step
         for dependency in change.not_after:
             task.after.pop(dependency, None)
         task.after = dict.fromkeys(change.after, step) | task.after

@@ -112,12 +112,8 @@ def unseen_by(seats: Seats, claim: Step) -> list[bytes]:
 
 
 def summarise(seats: Seats, task_id: bytes, task: Task) -> Summary:
-    team, fields, holder, audience = (
-        seats.team,
-        task.fields,
-        task.holder,
-        task.fields.audience or "",
-    )
+    team, fields, holder = seats.team, task.fields, task.holder
+    audience = fields.audience or ""
     needed = team.node.db.rows(
         "SELECT after, state FROM task_edges JOIN tasks ON id = after WHERE task = ? AND counts",
         task_id,

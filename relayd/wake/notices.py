@@ -51,10 +51,8 @@ def unconfirmed(node: Node, generation: int) -> Notice | None:
 
 
 def _mailbox(node: Node, binding: Binding) -> tuple[Seats, Seat] | None:
-    seats, current = (
-        Seats(team_by_id(node, binding.team)),
-        bindings.by_generation(node, binding.generation),
-    )
+    seats = Seats(team_by_id(node, binding.team))
+    current = bindings.by_generation(node, binding.generation)
     seat = seats.get(binding.seat, node.me)
     return (seats, seat) if seat and seat.is_open and current and not current.ended else None
 
@@ -135,10 +133,8 @@ def confirm(node: Node, generation: int, mark: str) -> None:
     """There is evidence that this agent took that notice."""
     with node.transaction():
         query = "SELECT notice FROM notices WHERE mark = ? AND generation = ?"
-        packed, binding = (
-            node.db.value(query, mark, generation),
-            bindings.by_generation(node, generation),
-        )
+        packed = node.db.value(query, mark, generation)
+        binding = bindings.by_generation(node, generation)
         if packed is None or binding is None:
             return
         notice = msgspec.msgpack.decode(packed, type=Notice)

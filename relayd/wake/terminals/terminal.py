@@ -15,19 +15,10 @@ from relayd.wake.screen import Screen
 from relayd_auth.errors import Refused
 
 TIMEOUT_S = 5
-KEYS: tuple[str, ...] = (
-    "Enter",
-    "Escape",
-    "Tab",
-    "Up",
-    "Down",
-    "Left",
-    "Right",
-    "C-c",
-    "C-d",
-    "C-u",
+KEYS = (
+    *("Enter", "Escape", "Tab", "Up", "Down", "Left", "Right", "C-c", "C-d", "C-u"),
+    *("Space", "BSpace", *string.ascii_lowercase, *string.digits),
 )
-KEYS += ("Space", "BSpace", *string.ascii_lowercase, *string.digits)
 # A service manager gives the daemon a short PATH.
 _USUAL_FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin", "~/.local/bin")
 
