@@ -14,7 +14,7 @@ from relayd_auth.errors import TimedOut, Unreachable, error_for_status
 from relayd_auth.sealing import Half, Seal
 
 _ANSWER_GRACE_S = 2.0  # the target's own word that the request expired is better than ours
-_ACTING_S = {"spawn": 35.0, "poke": 20.0, "stop": 3.0}
+_ACTING_S = {"spawn": 35.0, "poke": 20.0, "stop": 8.0}
 
 
 class Conversation:

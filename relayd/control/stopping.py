@@ -17,6 +17,7 @@ from relayd_auth.errors import Refused
 
 _GRACE_S = 10.0
 _PANE_CLOSES_S = 1.0
+_OUR_PANE_CLOSES_S = 5.0  # it is sure to close, where a user's may go back to its shell
 
 
 async def stop(runtime: Runtime, binding: Binding, asked: Stop, seconds: float) -> Result:
@@ -54,7 +55,9 @@ def _stop(home: Home, binding: Binding, force: bool, seconds: float) -> Result:
             "" if force else "; try --force"
         )
     if at:
-        give_up = time.monotonic() + _PANE_CLOSES_S * gone
+        give_up = time.monotonic() + gone * (
+            _OUR_PANE_CLOSES_S if binding.spawned_by else _PANE_CLOSES_S
+        )
         while (
             pane_gone := at.terminal.is_gone(at.pane)
         ) is not True and time.monotonic() < give_up:
