@@ -1,6 +1,5 @@
 """Mail events, and what each does to the tables."""
 
-import hashlib
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
@@ -20,7 +19,7 @@ from relayd.seats.events import PERSON_MARK, require_seat_name
 from relayd.teams.standing import is_past_removal
 from relayd.text import require_text
 from relayd_auth.errors import BadInput
-from relayd_sync.events import Hash, Key, WallMs
+from relayd_sync.events import Hash, Key, WallMs, sha256
 from relayd_sync.log import Entry
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     def key(self, sender: str, body: str) -> bytes:
         """It covers the content, so no import can hide a message that says something else."""
         packed = msgspec.msgpack.encode((self.tool, self.source_id, self.sent_ms, sender, body))
-        return hashlib.sha256(packed).digest()[:16]
+        return sha256(packed)[:16]
 
 
 class Sent(Payload):

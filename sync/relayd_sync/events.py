@@ -1,9 +1,9 @@
 """An event as it is signed, stored and forwarded."""
 
-import hashlib
 from typing import Annotated
 
 import msgspec
+from cryptography.hazmat.primitives import hashes
 
 from relayd_auth.keys import KEY_BYTES, SigningKey, is_signed_by, message_of
 
@@ -67,8 +67,15 @@ def author_of(stream: bytes) -> bytes:
     return stream[:KEY_BYTES]
 
 
+def sha256(content: bytes) -> bytes:
+    """Not hashlib's, which would have every `send` load a second OpenSSL."""
+    digest = hashes.Hash(hashes.SHA256())
+    digest.update(content)
+    return digest.finalize()
+
+
 def id_of(raw: bytes) -> bytes:
-    return hashlib.sha256(message_of(raw)).digest()
+    return sha256(message_of(raw))
 
 
 def decode(raw: bytes) -> Event:
