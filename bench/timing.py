@@ -1,6 +1,7 @@
 """Clocks and yardsticks."""
 
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -60,11 +61,12 @@ def until(condition, pause=0.0005, timeout=600):
         time.sleep(pause)
 
 
-def time_to_visible(send, newest, rounds=60, rest=0.15):
+def time_to_visible(send, newest, rounds=60):
     """From the start of each send until the far store has a newer message, sorted."""
-    times = []
+    times, pick = [], random.Random(0)
     for _ in range(rounds):
-        time.sleep(rest)  # each meets an idle pair, as real mail does
+        # Each meets an idle pair. An even rest would fall in step with a tool that polls.
+        time.sleep(pick.uniform(0.1, 0.3))
         before, began = newest(), time.perf_counter()
         process = send()
         until(lambda before=before: newest() != before, timeout=30)
