@@ -12,8 +12,6 @@ from relayd.mail.events import Sent
 from relayd.mail.messages import load, locate_in
 from relayd.mail.tables import State
 from relayd.names import suggest
-from relayd.rooms.audience import woken_by
-from relayd.rooms.directory import room_of
 from relayd.seats.caller import Actor
 from relayd.seats.directory import Seat
 from relayd.seats.manage import EVERYONE, parse_tag
@@ -93,9 +91,13 @@ def _post(
     if draft.key is not None and (earlier := _sent_with_key(actor, draft)):
         return earlier
     recipients, tags = (list(to_wake), []) if room else _resolve(actor, draft.to)
-    if not room and draft.reply_to is not None and (asked := room_of(actor.team, draft.reply_to)):
-        everyone = dict.fromkeys([*recipients, *woken_by(actor, asked, draft.body)])
-        room, recipients = asked.id, list(everyone)[: limits.MAX_RECIPIENTS]
+    if not room and draft.reply_to is not None:
+        from relayd.rooms.audience import woken_by  # here, to keep a plain send quick
+        from relayd.rooms.directory import room_of
+
+        if asked := room_of(actor.team, draft.reply_to):
+            everyone = dict.fromkeys([*recipients, *woken_by(actor, asked, draft.body)])
+            room, recipients = asked.id, list(everyone)[: limits.MAX_RECIPIENTS]
     replaced = None if draft.replaces is None else stale.own_message(actor, draft.replaces)
     sent = Sent(
         sender=actor.seat.name,
