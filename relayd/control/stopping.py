@@ -11,7 +11,7 @@ from relayd.daemon.runtime import Runtime
 from relayd.home import Home
 from relayd.seats import bindings
 from relayd.seats.bindings import Binding
-from relayd.seats.processes import Process, descendants
+from relayd.seats.processes import Process, descendants, have_reaped
 from relayd.wake import terminals
 from relayd_auth.errors import Refused
 
@@ -61,6 +61,7 @@ def _stop(home: Home, binding: Binding, force: bool, seconds: float) -> Result:
         while (
             pane_gone := at.terminal.is_gone(at.pane)
         ) is not True and time.monotonic() < give_up:
+            have_reaped(binding.process)
             time.sleep(0.05)
         result.pane, result.pane_gone = at.pane.id, pane_gone
     return result

@@ -12,7 +12,14 @@ from relayd.seats.caller import Caller, binding_of, conversation_of
 from relayd.seats.directory import Seats
 from relayd.seats.harnesses import agents_in, harness_by_program
 from relayd.seats.manage import add_seat, local_seat
-from relayd.seats.processes import Ancestor, Process, folder_of, lineage, require_process
+from relayd.seats.processes import (
+    Ancestor,
+    Process,
+    folder_of,
+    have_reaped,
+    lineage,
+    require_process,
+)
 from relayd.seats.shared_host import session_behind
 from relayd.teams.directory import Team, project_around, team_by_id
 from relayd_auth.errors import BadInput, NotFound, Refused
@@ -143,6 +150,8 @@ def collect(node: Node) -> list[Binding]:
         if seat is None or not seat.is_open:
             bindings.end(node, binding, "superseded")
         elif binding.process.fate() == "dead":
+            if binding.pane:
+                have_reaped(binding.process)
             bindings.end(node, binding, "exited")
         else:
             continue

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
@@ -113,6 +114,18 @@ def descendants(process: Process) -> list[Ancestor]:
         found for child in children for found in lineage(child.pid)[:1] if not found.is_shared_host
     ]
     return [each for child in own for each in (child, *descendants(child.process))]
+
+
+def have_reaped(process: Process) -> None:
+    """tmux can miss a child's end while it updates utmp, and then never closes that pane."""
+    import signal
+
+    import psutil
+
+    with suppress(psutil.Error, OSError):
+        found = psutil.Process(process.pid)
+        if process.is_same(describe(found)) and found.status() == psutil.STATUS_ZOMBIE:
+            os.kill(found.ppid(), signal.SIGCHLD)
 
 
 def require_process(pid: int) -> Ancestor:
