@@ -5,10 +5,12 @@ They run only inside network and PID namespaces, so they reach nothing and nothi
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -139,8 +141,8 @@ class Desk:
         self.agents.append(agent)
         if harness == "codex" and self._has_untrusted_hooks():
             agent.shows("Trust all")
-            agent.press("Down", "Enter")
-            eventually(lambda: not self._has_untrusted_hooks(), "Codex to trust the hooks")
+            agent.press_until("Down", lambda: "\u203a 2. Trust all" in agent.screen())
+            agent.press_until("Enter", lambda: not self._has_untrusted_hooks())
         agent.shows(_READY[harness])
         return agent
 
@@ -164,7 +166,19 @@ class Agent:
 
     def prompt(self, text):
         self.draft(text)
-        self.press("Enter")
+        in_codexs_composer = re.compile(rf"\u203a {re.escape(text)}\s*\n─")
+        self.press_until("Enter", lambda: not in_codexs_composer.search(self._screen_if_any()))
+
+    def _screen_if_any(self):
+        return self.desk.tmux("capture-pane", "-p", "-t", self.pane, check=False)
+
+    def press_until(self, key, has_worked):
+        """Codex drops keys while it starts a thread."""
+        for _ in range(10):
+            self.press(key)
+            with suppress(AssertionError):
+                return eventually(has_worked, timeout=5)
+        raise AssertionError(f"{key} had no effect")
 
     def converse(self, text):
         """Prompt it, and wait until the model has been asked."""
