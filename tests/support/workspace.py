@@ -8,11 +8,14 @@ from relayd.control.own_tmux import tmux_argv
 from tests.support.processes import eventually
 
 _ECHO = """
-import os, sys
+import os, signal, sys
 print(os.environ["RELAYD_SEAT"], "is", os.environ["ACCOUNT"], "[red]as typed[/]", flush=True)
 for line in sys.stdin:
     if line.startswith("exit"):
-        sys.exit(int(line.split()[1]))
+        # Ending just after its terminal closes is what makes tmux 3.3a miss the end.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        os.closerange(0, 3)
+        os._exit(int(line.split()[1]))
     print("heard", line.strip().upper(), flush=True)
 """
 

@@ -22,6 +22,8 @@ from relayd_sync.dials import Dial, saved_dials
 
 _SSH_FAILED = 255
 _SSH_SETTINGS = ("RemoteCommand=none", "ClearAllForwardings=yes", "ServerAliveInterval=15")
+# Any child's end makes tmux find an agent's that it missed, with no daemon to call `have_reaped`.
+_REAP = "#(true)"
 
 
 def attach(team: Team, address: str, ssh: str | None, relayd: str | None, *, here: bool) -> int:
@@ -91,7 +93,8 @@ def _show(pane: Pane, label: str) -> int:
         "key-table": "relayd",
         "status": "on",
         "status-style": BAR_STYLE,
-        "status-format[0]": f"#[bold] {label}#[nobold,align=right]{LEAVE_HINT} ",
+        "status-interval": "2",
+        "status-format[0]": f"{_REAP}#[bold] {label}#[nobold,align=right]{LEAVE_HINT} ",
     }
     opening = chain(
         ("new-session", "-d", "-s", name, "cat", "-"),
