@@ -93,6 +93,19 @@ def test_under_ask_a_page_asks_once_and_leaving_withdraws(browser, laptop, serve
     server.ends(agent.seat, ("peek", "approved", "shown"), ("peek", "expired", "not run"))
 
 
+def test_a_still_screen_is_peeked_at_less_often_and_stays_live(browser, server):
+    agent = server.agent()
+    page = open_seat(browser, server, agent.seat)
+    expect(page.locator("#screen")).to_contain_text("for shortcuts")
+    for _ in range(20):
+        page.clock.run_for(2000)
+        eventually(lambda: all(outcome == "shown" for *_, outcome in server.story(agent.seat)))
+    assert len(server.story(agent.seat)) <= 12
+    server.machine.as_person("poke", agent.seat, "from elsewhere")
+    page.clock.run_for(10_000)
+    expect(page.locator("#screen")).to_contain_text("from elsewhere")
+
+
 def test_a_refusal_names_the_rule_and_keeps_the_text(browser, laptop, server):
     browser.expects("403")
     page = open_seat(browser, laptop, server.agent().seat)

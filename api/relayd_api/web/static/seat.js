@@ -2,7 +2,8 @@
 
 import { post, say } from "./forms.js";
 
-const EVERY_MS = 2000;
+const TURN_MS = 2000;
+const MOST_SKIPPED = 4;
 const seat = () => document.getElementById("seat").dataset;
 const shown = seat().agent;
 const form = document.getElementById("peek");
@@ -11,11 +12,15 @@ const [note, again] = form?.querySelectorAll("output, button") ?? [];
 let busy = false;
 let due = true; // whether the next peek may go without a click
 let asksPerson = false;
+// A still screen is asked for less often, which spares the audit log.
+let toSkip = 0;
+let skipped = 0;
 let wasAway = !seat().reachable;
 
 async function peek() {
   if (busy || !due || document.hidden) return;
   busy = again.hidden = true;
+  skipped = 0;
   let waited = false;
   const done = await post(form.getAttribute("action"), new FormData(form), (remark) => {
     waited = asksPerson = true;
@@ -28,7 +33,9 @@ async function peek() {
   screen.classList.toggle("stale", Boolean(done.error));
   if (done.error) return say(done.error, "", note);
   const atEnd = screen.scrollHeight - screen.scrollTop - screen.clientHeight < 4;
-  if (screen.textContent !== done.data) screen.textContent = done.data;
+  const still = screen.textContent === done.data;
+  toSkip = still ? Math.min(toSkip + 1, MOST_SKIPPED) : 0;
+  if (!still) screen.textContent = done.data;
   screen.hidden = false;
   if (atEnd) screen.scrollTop = screen.scrollHeight;
   const words = due ? "Live" : `As at ${new Date().toLocaleTimeString()}. Each peek needs approval.`;
@@ -48,9 +55,10 @@ document.addEventListener("relayd:fragments", () => {
 });
 
 document.addEventListener("relayd:lost", () => (wasAway = true));
+document.addEventListener("relayd:done", () => (toSkip = 0));
 
 if (form) {
   again.addEventListener("click", resume);
-  setInterval(peek, EVERY_MS);
+  setInterval(() => skipped++ >= toSkip && peek(), TURN_MS);
   peek();
 }
