@@ -93,6 +93,19 @@ def test_no_hook_stays_waiting_where_claudes_inbox_works(desks):
     eventually(lambda: not waiting(), "the hooks to end")
 
 
+def test_a_second_claude_account_is_spawned_beside_the_first_and_woken(desks):
+    work = '[agent.work]\nargv = ["claude"]\nenv = { CLAUDE_CONFIG_DIR = "~/.claude-work" }\n'
+    (desk,) = desks("laptop", config=work)
+    folder = desk.machine.folder / ".claude-work"
+    desk.onboard_claude(folder.name)
+    desk.machine.run("setup", "--apply", env={"CLAUDE_CONFIG_DIR": str(folder)})
+    for name in ("claude", "work"):
+        desk.machine.as_person("spawn", name, "--name", name)
+        desk.await_seat(name, route="claude-inbox", presence="idle")
+    wake(desk, "work")
+    assert (folder / f"sessions/{desk.binding('work').agent.pid}.json").exists()
+
+
 def test_codex_is_not_woken_before_its_tools_have_started(desks):
     (desk,) = desks("laptop")
     config = desk.machine.folder / ".codex/config.toml"

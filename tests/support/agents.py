@@ -87,14 +87,17 @@ class Desk:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content if isinstance(content, str) else json.dumps(content))
 
-    def _configure(self):
-        api = f"{self.model.url}/v1"
+    def onboard_claude(self, folder="."):
         claude = {
             "hasCompletedOnboarding": True,
             "customApiKeyResponses": {"approved": [_KEY[-20:]]},
             "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
         }
-        self.write(".claude.json", claude)
+        self.write(f"{folder}/.claude.json", claude)
+
+    def _configure(self):
+        api = f"{self.model.url}/v1"
+        self.onboard_claude()
         self.write(
             ".codex/config.toml",
             'model = "mock-model"\nmodel_provider = "mock"\ncheck_for_update_on_startup = false\n'
