@@ -97,10 +97,16 @@ def test_a_still_screen_is_peeked_at_less_often_and_stays_live(browser, server):
     agent = server.agent()
     page = open_seat(browser, server, agent.seat)
     expect(page.locator("#screen")).to_contain_text("for shortcuts")
-    for _ in range(20):
+    peeks = []
+    page.on("request", lambda request: request.url.endswith("/peek") and peeks.append(request))
+
+    def all_are_answered():  # a turn is skipped while a peek is under way
+        return sum(outcome == "shown" for *_, outcome in server.story(agent.seat)) > len(peeks)
+
+    for _ in range(30):
         page.clock.run_for(2000)
-        eventually(lambda: all(outcome == "shown" for *_, outcome in server.story(agent.seat)))
-    assert len(server.story(agent.seat)) <= 12
+        eventually(all_are_answered)
+    assert 0 < len(peeks) <= 12
     server.machine.as_person("poke", agent.seat, "from elsewhere")
     page.clock.run_for(10_000)
     expect(page.locator("#screen")).to_contain_text("from elsewhere")
