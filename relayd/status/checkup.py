@@ -130,7 +130,11 @@ def _fleet(node: Node) -> list[Check]:
             "links",
             f"{up} of {len(fleet.links)} up" if fleet.links else "none",
             list(problems.link_problems(fleet.links)),
-            [f"{link.peer} is away: {link.error}" for link in fleet.links if link.state == "away"],
+            [
+                f"{link.peer} is away" + (f": {link.error}" if link.error else "")
+                for link in fleet.links
+                if link.state == "away"
+            ],
         ),
         Check(
             "seats",

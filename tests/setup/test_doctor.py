@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from relayd_cli.setup.planning import is_applied
+from tests.support.processes import eventually
 
 
 def faults(machine):
@@ -29,6 +30,13 @@ def test_a_sound_node_has_no_fault_and_is_not_changed(solo):
     before = contents(solo)
     assert "opencode  ok" in solo.run("doctor").out
     assert contents(solo) == before
+
+
+def test_a_machine_that_stopped_dialling_is_noted_with_no_cause(fleet):
+    server, laptop = fleet.line(server="builder", laptop="alice")
+    laptop.run("down")
+    eventually(lambda: "laptop is away" in server.run("doctor").out)
+    assert "laptop is away\n" in server.run("doctor").out
 
 
 def test_missing_and_stale_set_up_is_mended_by_setup(solo, monkeypatch):
