@@ -23,6 +23,12 @@ paths:
           - type: string
           - type: 'null'
           default: null
+      - name: all
+        in: query
+        required: false
+        schema:
+          type: boolean
+          default: false
       responses:
         '200':
           description: Done.
@@ -37,7 +43,7 @@ paths:
   /v1/sync:
     post:
       operationId: sync_now
-      summary: Return when this node and its reachable neighbours hold the same
+      summary: Return when this node and its reachable neighbours are in sync
       description: On api.sock only.
       security: []
       requestBody:
@@ -53,6 +59,122 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Synced'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/node/rename:
+    post:
+      operationId: rename_node
+      summary: Rename this node in all of its teams; its old name leads to the new
+      description: On api.sock only.
+      security: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NodeRename'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Status'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/attention:
+    get:
+      operationId: list_attention
+      summary: All that waits for a person, as `relayd attention --json` shows it
+      parameters:
+      - name: team
+        in: query
+        required: false
+        schema:
+          description: Show only this team.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/AttentionItem'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/attention/{id}/dismiss:
+    post:
+      operationId: dismiss_item
+      summary: Hide one item; an agent may not
+      description: On api.sock only.
+      security: []
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AttentionItem'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/report:
+    get:
+      operationId: get_report
+      summary: 'What has happened since some time: in all teams, or in a granted key''s
+        own'
+      parameters:
+      - name: since
+        in: query
+        required: false
+        schema:
+          description: Such as 12h, 22:00 or yesterday.
+          type: string
+          default: 12h
+      - name: team
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      - name: limit
+        in: query
+        required: false
+        schema:
+          description: In a section; 0 is all.
+          type: integer
+          minimum: 0
+          maximum: 4611686018427387904
+          default: 50
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/FleetReport'
         4XX:
           $ref: '#/components/responses/Problem'
         5XX:
@@ -94,7 +216,7 @@ paths:
           $ref: '#/components/responses/Problem'
     post:
       operationId: create_team
-      summary: Found a team; 200 if it exists
+      summary: Create a team; 200 if it exists
       description: On api.sock only.
       security: []
       requestBody:
@@ -120,6 +242,81 @@ paths:
           $ref: '#/components/responses/Problem'
         5XX:
           $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/broker:
+    get:
+      operationId: get_broker
+      summary: The team's broker and its state
+      description: On api.sock only.
+      security: []
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BrokerStatus'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+    put:
+      operationId: set_broker
+      summary: Use a NATS broker on this node; the login holds the text of each file
+      description: On api.sock only.
+      security: []
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BrokerRequest'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BrokerStatus'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+    delete:
+      operationId: remove_broker
+      summary: Stop using the team's broker
+      description: On api.sock only.
+      security: []
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      responses:
+        '204':
+          description: No content.
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/seats:
     get:
       operationId: list_seats
@@ -132,6 +329,12 @@ paths:
           type: string
           minLength: 1
         description: A team's name or id.
+      - name: all
+        in: query
+        required: false
+        schema:
+          type: boolean
+          default: false
       responses:
         '200':
           description: Done.
@@ -175,6 +378,37 @@ paths:
           $ref: '#/components/responses/Problem'
         5XX:
           $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/seats/prune:
+    post:
+      operationId: prune_seats
+      summary: Close this node's long-unused mailboxes
+      description: On api.sock only.
+      security: []
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Prune'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Pruned'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/teams/{team}/seats/{seat}:
     delete:
       operationId: remove_seat
@@ -199,6 +433,44 @@ paths:
       responses:
         '204':
           description: No content.
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/seats/{seat}/rename:
+    post:
+      operationId: rename_seat
+      summary: Rename a seat of this node; its old name leads to the new
+      description: On api.sock only.
+      security: []
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: seat
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A seat's name or address.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SeatRename'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SeatStatus'
         4XX:
           $ref: '#/components/responses/Problem'
         5XX:
@@ -285,10 +557,20 @@ paths:
         in: query
         required: false
         schema:
+          description: At most this many messages.
           type: integer
           minimum: 1
           maximum: 1000
           default: 50
+      - name: since
+        in: query
+        required: false
+        schema:
+          description: Such as 12h, 22:00, yesterday or 2026-09-01.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       responses:
         '200':
           description: Done.
@@ -329,6 +611,42 @@ paths:
                 type: array
                 items:
                   $ref: '#/components/schemas/Accepted'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/messages/{id}/reply:
+    post:
+      operationId: reply
+      summary: Answer a message's sender, or everyone, and mark it read
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewReply'
+      responses:
+        '201':
+          description: Stored on this node's disk.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Accepted'
         4XX:
           $ref: '#/components/responses/Problem'
         5XX:
@@ -463,6 +781,187 @@ paths:
           $ref: '#/components/responses/Problem'
         5XX:
           $ref: '#/components/responses/Problem'
+  /v1/files/prune:
+    post:
+      operationId: prune_files
+      summary: Remove cached files from this node
+      description: On api.sock only.
+      security: []
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/FilePrune'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PruneResult'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/uploads:
+    post:
+      operationId: upload_file
+      summary: Store a file of up to 1 GiB, to attach it by the id that is returned
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: name
+        in: query
+        required: true
+        schema:
+          description: The label that readers see.
+          type: string
+          minLength: 1
+      - name: sha256
+        in: query
+        required: false
+        schema:
+          description: In hex. A granted key must give it, so that it is signed.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      requestBody:
+        content:
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
+      responses:
+        '201':
+          description: Stored on this node's disk.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Upload'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/files:
+    get:
+      operationId: list_files
+      summary: The last attachments, with their state on this node
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          description: The last N; 0 is all.
+          type: integer
+          minimum: 0
+          maximum: 4611686018427387904
+          default: 50
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/ListedFile'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/files/{id}:
+    get:
+      operationId: download_file
+      summary: Wait for a file of a message, post or task note, and get its bytes
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
+      - name: name
+        in: query
+        required: false
+        schema:
+          description: Needed if there are several.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      - name: timeout
+        in: query
+        required: false
+        schema:
+          description: How long to wait, in seconds.
+          type: number
+          minimum: 0
+          maximum: 3600
+          default: 30
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/octet-stream:
+              schema:
+                type: string
+                description: The file. Its ETag is its SHA-256, and Range is honoured.
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/erasures:
+    post:
+      operationId: erase
+      summary: Erase one's own message, post, task note or handover; again, see who
+        has confirmed
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewErasure'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErasureReport'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
   /v1/search:
     get:
       operationId: search
@@ -492,6 +991,24 @@ paths:
           minimum: 1
           maximum: 1000
           default: 50
+      - name: older_than
+        in: query
+        required: false
+        schema:
+          description: The id of the last hit of the page before.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      - name: timezone
+        in: query
+        required: false
+        schema:
+          description: Of the query's dates. By default, the node's.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       responses:
         '200':
           description: Done.
@@ -517,6 +1034,15 @@ paths:
           type: string
           minLength: 1
         description: A team's name or id.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          description: At most this many messages.
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 50
       - name: seat
         in: query
         required: false
@@ -525,14 +1051,6 @@ paths:
           - type: string
           - type: 'null'
           default: null
-      - name: limit
-        in: query
-        required: false
-        schema:
-          type: integer
-          minimum: 1
-          maximum: 1000
-          default: 50
       responses:
         '200':
           description: Done.
@@ -661,6 +1179,7 @@ paths:
         in: query
         required: false
         schema:
+          description: How long to wait, in seconds.
           type: number
           minimum: 0
           maximum: 3600
@@ -952,6 +1471,7 @@ paths:
         in: query
         required: false
         schema:
+          description: At most this many messages.
           type: integer
           minimum: 1
           maximum: 1000
@@ -1085,6 +1605,101 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/RoomFile'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/schedules:
+    post:
+      operationId: add_schedule
+      summary: Send a message later, once or by a cron expression
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewScheduleBody'
+      responses:
+        '201':
+          description: Stored on this node's disk.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Schedule'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+    get:
+      operationId: list_schedules
+      summary: List this node's schedules; an agent or a key sees its own
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: seat
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Schedule'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/schedules/{id}:
+    delete:
+      operationId: remove_schedule
+      summary: Remove a schedule
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
+      - name: seat
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      responses:
+        '204':
+          description: No content.
         4XX:
           $ref: '#/components/responses/Problem'
         5XX:
@@ -1391,7 +2006,7 @@ paths:
   /v1/approvals:
     get:
       operationId: list_approvals
-      summary: The requests that wait for a person here
+      summary: The requests and prompts that a person here may answer
       description: On api.sock only.
       security: []
       responses:
@@ -1403,6 +2018,169 @@ paths:
                 type: array
                 items:
                   $ref: '#/components/schemas/Approval'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/nodes/{node}/agents:
+    get:
+      operationId: node_agents
+      summary: The agent definitions that a node can spawn
+      description: On api.sock only.
+      security: []
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: node
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/DefinitionSummary'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/nodes/{node}/history:
+    get:
+      operationId: node_history
+      summary: When agents started in a node's seats, and how they ended
+      description: On api.sock only.
+      security: []
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: node
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      - name: seat
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      - name: since
+        in: query
+        required: false
+        schema:
+          description: Such as 12h, 22:00 or yesterday.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      - name: limit
+        in: query
+        required: false
+        schema:
+          description: 0 is all.
+          type: integer
+          minimum: 0
+          maximum: 4611686018427387904
+          default: 50
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/BindingSummary'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/nodes/{node}/worktrees:
+    get:
+      operationId: node_worktrees
+      summary: The worktrees of the team's tasks on a node
+      description: On api.sock only.
+      security: []
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: node
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: '#/components/schemas/Worktree'
+        4XX:
+          $ref: '#/components/responses/Problem'
+        5XX:
+          $ref: '#/components/responses/Problem'
+  /v1/teams/{team}/tasks/{id}/fetch:
+    post:
+      operationId: fetch_task
+      summary: Make a branch of a task's latest commits, in a clone on this machine
+      description: On api.sock only.
+      security: []
+      parameters:
+      - name: team
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: A team's name or id.
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        description: An id, or a unique prefix of it.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TaskFetch'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/FetchedWork'
         4XX:
           $ref: '#/components/responses/Problem'
         5XX:
@@ -1450,6 +2228,15 @@ paths:
           minimum: 0
           maximum: 9007199254740992
           default: 0
+      - name: since
+        in: query
+        required: false
+        schema:
+          description: Such as 12h, 22:00, yesterday or 2026-09-01.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       responses:
         '200':
           description: Done.
@@ -1786,6 +2573,26 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Problem'
+        attention:
+          type: array
+          items:
+            $ref: '#/components/schemas/AttentionItem'
+          default: []
+        files:
+          anyOf:
+          - $ref: '#/components/schemas/FileStatus'
+          - type: 'null'
+          default: null
+        advice:
+          type: array
+          items:
+            $ref: '#/components/schemas/Problem'
+          default: []
+        brokers:
+          type: array
+          items:
+            $ref: '#/components/schemas/BrokerStatus'
+          default: []
       required:
       - node
       - key
@@ -1845,6 +2652,9 @@ components:
           type: array
           items:
             type: string
+        folded_seats:
+          type: integer
+          default: 0
       required:
       - name
       - id
@@ -1878,6 +2688,14 @@ components:
           - type: string
           - type: 'null'
           default: null
+        by_broker:
+          type: boolean
+          default: false
+        broker:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         version:
           anyOf:
           - type: string
@@ -1900,6 +2718,20 @@ components:
           type: array
           items:
             type: string
+          default: []
+        links:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
+          default: null
+        separates:
+          type: array
+          items:
+            type: array
+            items:
+              type: string
           default: []
       required:
       - name
@@ -1948,6 +2780,7 @@ components:
           anyOf:
           - enum:
             - idle
+            - limited
             - thinking
             - unreachable
             - waiting
@@ -1979,6 +2812,41 @@ components:
           - type: integer
           - type: 'null'
           default: null
+        limit:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        limited_since:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        stall:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        stalled_since:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        since:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        tasks:
+          type: array
+          items:
+            $ref: '#/components/schemas/HeldTask'
+          default: []
+        concern:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       required:
       - name
       - node
@@ -1988,6 +2856,20 @@ components:
       - unnoticed
       - tags
       - person
+    HeldTask:
+      title: HeldTask
+      type: object
+      properties:
+        id:
+          type: string
+        title:
+          type: string
+        state:
+          type: string
+      required:
+      - id
+      - title
+      - state
     LinkStatus:
       title: LinkStatus
       type: object
@@ -2045,6 +2927,158 @@ components:
       required:
       - what
       - fix
+    AttentionItem:
+      title: AttentionItem
+      type: object
+      properties:
+        id:
+          type: string
+        kind:
+          enum:
+          - approval
+          - died
+          - mail
+          - paused
+          - problem
+          - prompt
+          - stalled
+        node:
+          type: string
+        seat:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        since:
+          type: string
+        text:
+          type: string
+        next_step:
+          type: string
+        team:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        detail:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        stale:
+          type: boolean
+          default: false
+        message:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - id
+      - kind
+      - node
+      - since
+      - text
+      - next_step
+    FileStatus:
+      title: FileStatus
+      type: object
+      properties:
+        count:
+          type: integer
+          default: 0
+        size:
+          type: integer
+          default: 0
+        quota:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        coming:
+          type: array
+          items:
+            $ref: '#/components/schemas/AttachmentInfo'
+          default: []
+        coming_count:
+          type: integer
+          default: 0
+        undelivered:
+          type: object
+          additionalProperties:
+            type: integer
+          default: {}
+      required: []
+    AttachmentInfo:
+      title: AttachmentInfo
+      description: This is an attachment as it is shown, with its state on this node.
+      type: object
+      properties:
+        name:
+          type: string
+        size:
+          type: integer
+        sha256:
+          type: string
+        state:
+          enum:
+          - coming
+          - gone
+          - here
+        received:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - name
+      - size
+      - sha256
+      - state
+    BrokerStatus:
+      title: BrokerStatus
+      type: object
+      properties:
+        team:
+          type: string
+        urls:
+          type: array
+          items:
+            type: string
+        state:
+          enum:
+          - connecting
+          - down
+          - full
+          - lying
+          - refused
+          - stopped
+          - up
+          - wiped
+        error:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        next_step:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        last_success:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - team
+      - urls
+      - state
     SyncRequest:
       title: SyncRequest
       type: object
@@ -2063,8 +3097,101 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/LinkStatus'
+        brokers:
+          type: array
+          items:
+            $ref: '#/components/schemas/BrokerStatus'
+          default: []
       required:
       - links
+    NodeRename:
+      title: NodeRename
+      description: This gives this node a new name.
+      type: object
+      properties:
+        name:
+          maxLength: 64
+          minLength: 1
+          type: string
+      required:
+      - name
+      additionalProperties: false
+    FleetReport:
+      title: FleetReport
+      type: object
+      properties:
+        since:
+          type: string
+        until:
+          type: string
+        tasks_finished:
+          $ref: '#/components/schemas/ReportSection'
+        tasks_left:
+          $ref: '#/components/schemas/ReportSection'
+        agents_started:
+          $ref: '#/components/schemas/ReportSection'
+        agents_ended:
+          $ref: '#/components/schemas/ReportSection'
+        waits:
+          $ref: '#/components/schemas/ReportSection'
+        mail:
+          $ref: '#/components/schemas/ReportSection'
+      required:
+      - since
+      - until
+      - tasks_finished
+      - tasks_left
+      - agents_started
+      - agents_ended
+      - waits
+      - mail
+    ReportSection:
+      title: ReportSection
+      type: object
+      properties:
+        count:
+          type: integer
+          default: 0
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/ReportItem'
+          default: []
+      required: []
+    ReportItem:
+      title: ReportItem
+      type: object
+      properties:
+        team:
+          type: string
+        node:
+          anyOf:
+          - type: string
+          - type: 'null'
+        seat:
+          anyOf:
+          - type: string
+          - type: 'null'
+        at:
+          type: string
+        text:
+          type: string
+        id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        seconds:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+      required:
+      - team
+      - node
+      - seat
+      - at
+      - text
     NewTeam:
       title: NewTeam
       type: object
@@ -2076,8 +3203,74 @@ components:
       required:
       - name
       additionalProperties: false
+    BrokerRequest:
+      title: BrokerRequest
+      type: object
+      properties:
+        url:
+          description: nats://HOST or tls://HOST; several are joined by commas.
+          type: string
+        login:
+          $ref: '#/components/schemas/BrokerLogin'
+          default: {}
+        check:
+          description: Connect first, and save nothing if that fails.
+          type: boolean
+          default: true
+      required:
+      - url
+      additionalProperties: false
+    BrokerLogin:
+      title: BrokerLogin
+      description: A login holds the text of each credential and certificate, so it
+        depends on no file.
+      type: object
+      properties:
+        user:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        password:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        token:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        creds:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        nkey:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        ca:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        cert:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        key:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required: []
+      additionalProperties: false
     NewSeat:
       title: NewSeat
+      description: This asks for a mailbox on this node.
       type: object
       properties:
         name:
@@ -2091,13 +3284,63 @@ components:
             type: string
           default: []
         takeover:
+          description: Move it here from another node, with unread mail.
           type: boolean
           default: false
       required:
       - name
       additionalProperties: false
+    Prune:
+      title: Prune
+      description: This says which long-unused seats to remove.
+      type: object
+      properties:
+        older_than:
+          description: 'For how long a seat must have been unused. [default: 14d]'
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        force:
+          description: Also those with unread mail.
+          type: boolean
+          default: false
+        dry_run:
+          description: Name them, and remove nothing.
+          type: boolean
+          default: false
+      required: []
+      additionalProperties: false
+    Pruned:
+      title: Pruned
+      type: object
+      properties:
+        removed:
+          type: array
+          items:
+            type: string
+        kept:
+          type: array
+          items:
+            type: string
+      required:
+      - removed
+      - kept
+    SeatRename:
+      title: SeatRename
+      description: This gives a seat a new name.
+      type: object
+      properties:
+        name:
+          maxLength: 64
+          minLength: 1
+          type: string
+      required:
+      - name
+      additionalProperties: false
     TagChange:
       title: TagChange
+      description: This gives a seat some tags, and takes others from it.
       type: object
       properties:
         add:
@@ -2118,6 +3361,7 @@ components:
       type: object
       properties:
         to:
+          description: Seats and @tags; @all is every other seat.
           anyOf:
           - type: string
           - maxItems: 1000
@@ -2129,23 +3373,27 @@ components:
           description: Its limit counts bytes of UTF-8.
           type: string
         subject:
+          description: By default, the body's first line.
           anyOf:
           - maxLength: 200
             type: string
           - type: 'null'
           default: null
         summary:
+          description: A few lines for readers in a hurry.
           anyOf:
           - maxLength: 1000
             type: string
           - type: 'null'
           default: null
         reply_to:
+          description: The message that this answers.
           anyOf:
           - type: string
           - type: 'null'
           default: null
         key:
+          description: The same key from the same seat sends only once.
           anyOf:
           - maxLength: 200
             minLength: 1
@@ -2153,15 +3401,32 @@ components:
           - type: 'null'
           default: null
         replaces:
+          description: Your earlier message, which this withdraws.
           anyOf:
           - type: string
           - type: 'null'
           default: null
         expires:
+          description: Such as 10m. After that it is not delivered.
           anyOf:
           - type: string
           - type: 'null'
           default: null
+        urgent:
+          description: Tell a busy agent at its next tool call.
+          type: boolean
+          default: false
+        expect_reply:
+          description: Be told if they go idle or end with no reply.
+          type: boolean
+          default: false
+        attach:
+          maxItems: 100
+          description: The ids of uploads.
+          type: array
+          items:
+            type: string
+          default: []
         from:
           anyOf:
           - type: string
@@ -2212,9 +3477,11 @@ components:
       additionalProperties: false
     Draft:
       title: Draft
+      description: A draft is a message to be sent.
       type: object
       properties:
         to:
+          description: Seats and @tags; @all is every other seat.
           anyOf:
           - type: string
           - maxItems: 1000
@@ -2226,23 +3493,27 @@ components:
           description: Its limit counts bytes of UTF-8.
           type: string
         subject:
+          description: By default, the body's first line.
           anyOf:
           - maxLength: 200
             type: string
           - type: 'null'
           default: null
         summary:
+          description: A few lines for readers in a hurry.
           anyOf:
           - maxLength: 1000
             type: string
           - type: 'null'
           default: null
         reply_to:
+          description: The message that this answers.
           anyOf:
           - type: string
           - type: 'null'
           default: null
         key:
+          description: The same key from the same seat sends only once.
           anyOf:
           - maxLength: 200
             minLength: 1
@@ -2250,17 +3521,84 @@ components:
           - type: 'null'
           default: null
         replaces:
+          description: Your earlier message, which this withdraws.
           anyOf:
           - type: string
           - type: 'null'
           default: null
         expires:
+          description: Such as 10m. After that it is not delivered.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        urgent:
+          description: Tell a busy agent at its next tool call.
+          type: boolean
+          default: false
+        expect_reply:
+          description: Be told if they go idle or end with no reply.
+          type: boolean
+          default: false
+        attach:
+          maxItems: 100
+          description: The ids of uploads.
+          type: array
+          items:
+            type: string
+          default: []
+      required:
+      - to
+      - body
+      additionalProperties: false
+    NewReply:
+      title: NewReply
+      type: object
+      properties:
+        body:
+          maxLength: 1048576
+          description: Its limit counts bytes of UTF-8.
+          type: string
+        all:
+          description: Also answer the message's other recipients.
+          type: boolean
+          default: false
+        subject:
+          description: By default, the body's first line.
+          anyOf:
+          - maxLength: 200
+            type: string
+          - type: 'null'
+          default: null
+        key:
+          description: The same key from the same seat sends only once.
+          anyOf:
+          - maxLength: 200
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+        urgent:
+          description: Tell a busy agent at its next tool call.
+          type: boolean
+          default: false
+        expect_reply:
+          description: Be told if they go idle or end with no reply.
+          type: boolean
+          default: false
+        attach:
+          maxItems: 100
+          description: The ids of uploads.
+          type: array
+          items:
+            type: string
+          default: []
+        from:
           anyOf:
           - type: string
           - type: 'null'
           default: null
       required:
-      - to
       - body
       additionalProperties: false
     Retract:
@@ -2346,6 +3684,7 @@ components:
         stale:
           anyOf:
           - enum:
+            - erased
             - expired
             - replaced
             - retracted
@@ -2356,6 +3695,23 @@ components:
           - type: string
           - type: 'null'
           default: null
+        helper:
+          type: boolean
+          default: false
+        urgent:
+          type: boolean
+          default: false
+        scheduled:
+          type: boolean
+          default: false
+        from_user:
+          type: boolean
+          default: false
+        attachments:
+          type: array
+          items:
+            $ref: '#/components/schemas/AttachmentInfo'
+          default: []
         body:
           type: string
       required:
@@ -2387,16 +3743,185 @@ components:
         stale:
           anyOf:
           - enum:
+            - erased
             - expired
             - replaced
             - retracted
           - type: 'null'
           default: null
+        missing_files:
+          type: array
+          items:
+            type: string
+          default: []
       required:
       - seat
       - node
       - state
       - at
+    FilePrune:
+      title: FilePrune
+      type: object
+      properties:
+        older_than:
+          description: Such as 7d. By default, max_age.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        all:
+          description: Remove every cached file, however new.
+          type: boolean
+          default: false
+        damaged:
+          description: Only remove damaged files, and fetch them again.
+          type: boolean
+          default: false
+        dry_run:
+          description: Only count what would be removed.
+          type: boolean
+          default: false
+      required: []
+      additionalProperties: false
+    PruneResult:
+      title: PruneResult
+      description: Each file in the home is counted under one of these.
+      type: object
+      properties:
+        removed:
+          $ref: '#/components/schemas/FileTotal'
+        undelivered:
+          $ref: '#/components/schemas/FileTotal'
+        in_use:
+          $ref: '#/components/schemas/FileTotal'
+        cached:
+          $ref: '#/components/schemas/FileTotal'
+        waiting_for:
+          type: array
+          items:
+            type: string
+          default: []
+      required: []
+    FileTotal:
+      title: FileTotal
+      type: object
+      properties:
+        count:
+          type: integer
+          default: 0
+        size:
+          type: integer
+          default: 0
+      required: []
+    Upload:
+      title: Upload
+      type: object
+      properties:
+        id:
+          type: string
+        name:
+          type: string
+        size:
+          type: integer
+        sha256:
+          type: string
+      required:
+      - id
+      - name
+      - size
+      - sha256
+    ListedFile:
+      title: ListedFile
+      type: object
+      properties:
+        name:
+          type: string
+        size:
+          type: integer
+        sha256:
+          type: string
+        state:
+          enum:
+          - coming
+          - gone
+          - here
+        received:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        id:
+          type: string
+        node:
+          type: string
+      required:
+      - name
+      - size
+      - sha256
+      - state
+      - id
+      - node
+    NewErasure:
+      title: NewErasure
+      type: object
+      properties:
+        id:
+          type: string
+        from:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - id
+      additionalProperties: false
+    ErasureReport:
+      title: ErasureReport
+      type: object
+      properties:
+        id:
+          type: string
+        kind:
+          enum:
+          - handover
+          - message
+          - note
+          - post
+        confirmed:
+          type: array
+          items:
+            type: string
+        unconfirmed:
+          type: array
+          items:
+            type: string
+        backups:
+          type: array
+          items:
+            type: string
+        backups_elsewhere:
+          type: object
+          additionalProperties:
+            type: array
+            items:
+              type: string
+        warnings:
+          type: array
+          items:
+            type: string
+      required:
+      - id
+      - kind
+      - confirmed
+      - unconfirmed
+      - backups
+      - backups_elsewhere
+      - warnings
     Hit:
       title: Hit
       type: object
@@ -2456,6 +3981,7 @@ components:
         stale:
           anyOf:
           - enum:
+            - erased
             - expired
             - replaced
             - retracted
@@ -2466,6 +3992,23 @@ components:
           - type: string
           - type: 'null'
           default: null
+        helper:
+          type: boolean
+          default: false
+        urgent:
+          type: boolean
+          default: false
+        scheduled:
+          type: boolean
+          default: false
+        from_user:
+          type: boolean
+          default: false
+        attachments:
+          type: array
+          items:
+            $ref: '#/components/schemas/AttachmentInfo'
+          default: []
         body:
           type: string
         snippet:
@@ -2555,6 +4098,7 @@ components:
         stale:
           anyOf:
           - enum:
+            - erased
             - expired
             - replaced
             - retracted
@@ -2565,6 +4109,23 @@ components:
           - type: string
           - type: 'null'
           default: null
+        helper:
+          type: boolean
+          default: false
+        urgent:
+          type: boolean
+          default: false
+        scheduled:
+          type: boolean
+          default: false
+        from_user:
+          type: boolean
+          default: false
+        attachments:
+          type: array
+          items:
+            $ref: '#/components/schemas/AttachmentInfo'
+          default: []
         noticed:
           type: boolean
       required:
@@ -2585,16 +4146,17 @@ components:
       title: InboxQuery
       type: object
       properties:
+        limit:
+          description: At most this many messages.
+          type: integer
+          minimum: 1
+          maximum: 1000
+          default: 50
         seat:
           anyOf:
           - type: string
           - type: 'null'
           default: null
-        limit:
-          type: integer
-          minimum: 1
-          maximum: 1000
-          default: 50
       required: []
       additionalProperties: false
     Chosen:
@@ -2602,6 +4164,7 @@ components:
       type: object
       properties:
         ids:
+          description: Message ids.
           type: array
           items:
             type: string
@@ -2689,16 +4252,17 @@ components:
       title: RoomJoin
       type: object
       properties:
-        seat:
-          anyOf:
-          - type: string
-          - type: 'null'
-          default: null
         wake:
+          description: Which agents' posts wake you; at first, mentions.
           anyOf:
           - enum:
             - all
             - mentions
+          - type: 'null'
+          default: null
+        seat:
+          anyOf:
+          - type: string
           - type: 'null'
           default: null
       required: []
@@ -2734,21 +4298,30 @@ components:
           maxLength: 1048576
           description: Its limit counts bytes of UTF-8.
           type: string
-        from:
-          anyOf:
-          - type: string
-          - type: 'null'
-          default: null
         reply_to:
+          description: The post that this answers.
           anyOf:
           - type: string
           - type: 'null'
           default: null
         key:
+          description: The same key from the same seat posts only once.
           anyOf:
           - maxLength: 200
             minLength: 1
             type: string
+          - type: 'null'
+          default: null
+        attach:
+          maxItems: 100
+          description: The ids of uploads.
+          type: array
+          items:
+            type: string
+          default: []
+        from:
+          anyOf:
+          - type: string
           - type: 'null'
           default: null
       required:
@@ -2759,6 +4332,7 @@ components:
       type: object
       properties:
         anew:
+          description: Rebuild it from the log.
           type: boolean
           default: false
       required: []
@@ -2771,6 +4345,126 @@ components:
           type: string
       required:
       - path
+    NewScheduleBody:
+      title: NewScheduleBody
+      type: object
+      properties:
+        to:
+          description: Seats and @tags; your own seat for a reminder.
+          anyOf:
+          - type: string
+          - type: array
+            items:
+              type: string
+        body:
+          maxLength: 65536
+          type: string
+        at:
+          description: Once, at 14:30 or 2027-03-01T14:30.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        in:
+          description: Once, after a time such as 20m.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        cron:
+          description: 'Repeatedly, as in a crontab: ''0 9 * * 1-5''.'
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        timezone:
+          description: Such as Europe/Paris. By default, the local one.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        subject:
+          description: By default, the body's first line.
+          anyOf:
+          - maxLength: 200
+            type: string
+          - type: 'null'
+          default: null
+        expires:
+          description: Such as 10m. So long after it is sent, it is not delivered.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        urgent:
+          description: Tell a busy agent at its next tool call.
+          type: boolean
+          default: false
+        from:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - to
+      - body
+      additionalProperties: false
+    Schedule:
+      title: Schedule
+      description: This is a schedule as it is shown.
+      type: object
+      properties:
+        id:
+          type: string
+        team:
+          type: string
+        from:
+          type: string
+        to:
+          type: array
+          items:
+            type: string
+        subject:
+          type: string
+        body:
+          type: string
+        cron:
+          anyOf:
+          - type: string
+          - type: 'null'
+        timezone:
+          anyOf:
+          - type: string
+          - type: 'null'
+        next_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        last_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        failure:
+          anyOf:
+          - type: string
+          - type: 'null'
+        warnings:
+          type: array
+          items:
+            type: string
+          default: []
+      required:
+      - id
+      - team
+      - from
+      - to
+      - subject
+      - body
+      - cron
+      - timezone
+      - next_at
+      - last_at
+      - failure
     PeekRequest:
       title: PeekRequest
       type: object
@@ -2781,6 +4475,7 @@ components:
           - type: 'null'
           default: null
         timeout:
+          description: Seconds to wait for approval.
           type: number
           minimum: 0
           maximum: 3600
@@ -2857,6 +4552,14 @@ components:
           - type: boolean
           - type: 'null'
           default: null
+        waiting_for:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        request:
+          type: string
+          default: ''
       required:
       - outcome
     PokeRequest:
@@ -2869,6 +4572,7 @@ components:
           - type: 'null'
           default: null
         timeout:
+          description: Seconds to wait for approval.
           type: number
           minimum: 0
           maximum: 3600
@@ -2890,16 +4594,17 @@ components:
           - type: 'null'
           default: null
         timeout:
+          description: Seconds to wait for approval.
           type: number
           minimum: 0
           maximum: 3600
           default: 120.0
         keys:
+          minItems: 1
+          maxItems: 20
           type: array
           items:
             type: string
-          maxItems: 20
-          minItems: 1
       required:
       - keys
       additionalProperties: false
@@ -2913,18 +4618,20 @@ components:
           - type: 'null'
           default: null
         timeout:
+          description: Seconds to wait for approval.
           type: number
           minimum: 0
           maximum: 3600
           default: 120.0
-        agent:
-          type: string
         node:
           anyOf:
           - type: string
           - type: 'null'
           default: null
+        agent:
+          type: string
         project:
+          description: Which of the team's projects there, if it has several.
           anyOf:
           - type: string
           - type: 'null'
@@ -2948,7 +4655,29 @@ components:
           - type: 'null'
           default: null
         worktree:
-          description: Give that task its own Git worktree.
+          description: Give that task its own Git worktree and branch.
+          type: boolean
+          default: false
+        base:
+          description: Its first commit; by default your HEAD.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        prompt:
+          description: Its first prompt.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        model:
+          description: A model, as that agent names it.
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        resume:
+          description: Resume the seat's last conversation, in its folder.
           type: boolean
           default: false
       required:
@@ -2964,11 +4693,13 @@ components:
           - type: 'null'
           default: null
         timeout:
+          description: Seconds to wait for approval.
           type: number
           minimum: 0
           maximum: 3600
           default: 120.0
         force:
+          description: Kill it, and what it has started.
           type: boolean
           default: false
       required: []
@@ -3010,6 +4741,9 @@ components:
         reason:
           type: string
           default: ''
+        answered_by:
+          type: string
+          default: ''
         number:
           type: integer
           default: 0
@@ -3022,6 +4756,8 @@ components:
       - target
     Approval:
       title: Approval
+      description: An approval is a control request, or an agent's prompt, that waits
+        for a person.
       type: object
       properties:
         id:
@@ -3038,6 +4774,29 @@ components:
           type: string
         expires_at:
           type: string
+        node:
+          type: string
+          default: ''
+        kind:
+          enum:
+          - approval
+          - permission
+          - question
+          default: approval
+        since:
+          type: string
+          default: ''
+        options:
+          type: array
+          items:
+            type: string
+          default: []
+        is_whole:
+          type: boolean
+          default: true
+        renamed_to:
+          type: string
+          default: ''
       required:
       - id
       - op
@@ -3046,6 +4805,201 @@ components:
       - target
       - text
       - expires_at
+    DefinitionSummary:
+      title: DefinitionSummary
+      type: object
+      properties:
+        name:
+          type: string
+        description:
+          type: string
+        capabilities:
+          type: array
+          items:
+            type: string
+        installed:
+          type: boolean
+        program:
+          type: string
+          default: ''
+      required:
+      - name
+      - description
+      - capabilities
+      - installed
+    BindingSummary:
+      title: BindingSummary
+      type: object
+      properties:
+        generation:
+          type: integer
+        seat:
+          type: string
+        harness:
+          anyOf:
+          - type: string
+          - type: 'null'
+        pid:
+          type: integer
+        folder:
+          anyOf:
+          - type: string
+          - type: 'null'
+        started_at:
+          type: string
+        ended:
+          anyOf:
+          - enum:
+            - exited
+            - released
+            - superseded
+          - type: 'null'
+        ended_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        exit_status:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        signal:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - generation
+      - seat
+      - harness
+      - pid
+      - folder
+      - started_at
+      - ended
+      - ended_at
+      - exit_status
+      - signal
+    Worktree:
+      title: Worktree
+      type: object
+      properties:
+        task:
+          type: string
+        path:
+          type: string
+        branch:
+          anyOf:
+          - type: string
+          - type: 'null'
+        keeps:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - task
+      - path
+      - branch
+      - keeps
+    TaskFetch:
+      title: TaskFetch
+      type: object
+      properties:
+        timeout:
+          type: number
+          minimum: 0
+          maximum: 86400
+          default: 60
+        folder:
+          description: The absolute path of a clone on this machine.
+          type: string
+      required:
+      - folder
+      additionalProperties: false
+    FetchedWork:
+      title: FetchedWork
+      type: object
+      properties:
+        task:
+          type: string
+        branch:
+          type: string
+        commit:
+          type: string
+        changed:
+          type: boolean
+        work:
+          $ref: '#/components/schemas/WorkSummary'
+        warnings:
+          type: array
+          items:
+            type: string
+      required:
+      - task
+      - branch
+      - commit
+      - changed
+      - work
+      - warnings
+    WorkSummary:
+      title: WorkSummary
+      description: This is a task's latest work as it is shown.
+      type: object
+      properties:
+        kind:
+          enum:
+          - base
+          - checkpoint
+          - done
+          - handover
+        by:
+          type: string
+        node:
+          type: string
+        at:
+          type: string
+        branch:
+          anyOf:
+          - type: string
+          - type: 'null'
+        commit:
+          type: string
+        base:
+          anyOf:
+          - type: string
+          - type: 'null'
+        diffstat:
+          anyOf:
+          - $ref: '#/components/schemas/Diffstat'
+          - type: 'null'
+        warnings:
+          type: array
+          items:
+            type: string
+      required:
+      - kind
+      - by
+      - node
+      - at
+      - branch
+      - commit
+      - base
+      - diffstat
+      - warnings
+    Diffstat:
+      title: Diffstat
+      type: object
+      properties:
+        files:
+          type: integer
+          minimum: 0
+        insertions:
+          type: integer
+          minimum: 0
+        deletions:
+          type: integer
+          minimum: 0
+      required:
+      - files
+      - insertions
+      - deletions
     Summary:
       title: Summary
       type: object
@@ -3126,10 +5080,6 @@ components:
       title: NewTask
       type: object
       properties:
-        title:
-          maxLength: 200
-          minLength: 1
-          type: string
         description:
           anyOf:
           - maxLength: 20000
@@ -3137,12 +5087,14 @@ components:
           - type: 'null'
           default: null
         acceptance:
+          description: How to tell that it is done.
           anyOf:
           - maxLength: 20000
             type: string
           - type: 'null'
           default: null
         scope:
+          description: The paths that it touches.
           anyOf:
           - maxItems: 100
             type: array
@@ -3159,23 +5111,30 @@ components:
           - type: 'null'
           default: null
         assignee:
-          anyOf:
-          - type: string
-          - type: 'null'
-          default: null
-        tag:
+          description: A seat, or an @tag.
           anyOf:
           - type: string
           - type: 'null'
           default: null
         after:
           maxItems: 100
+          description: Tasks that must be done first.
           type: array
           items:
             type: string
           default: []
+        title:
+          maxLength: 200
+          minLength: 1
+          type: string
+        tag:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         not_after:
           maxItems: 100
+          description: Dependencies to remove.
           type: array
           items:
             type: string
@@ -3186,6 +5145,7 @@ components:
           - type: 'null'
           default: null
         backlog:
+          description: Keep it back for now.
           type: boolean
           default: false
       required:
@@ -3262,11 +5222,19 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Happening'
+        earlier:
+          type: integer
+          default: 0
         warnings:
           type: array
           items:
             type: string
           default: []
+        work:
+          anyOf:
+          - $ref: '#/components/schemas/WorkSummary'
+          - type: 'null'
+          default: null
       required:
       - id
       - team
@@ -3322,6 +5290,14 @@ components:
           additionalProperties:
             type: string
           default: {}
+        attachments:
+          type: array
+          items:
+            $ref: '#/components/schemas/AttachmentInfo'
+          default: []
+        id:
+          type: string
+          default: ''
       required:
       - at
       - by
@@ -3388,12 +5364,8 @@ components:
       title: TaskClaim
       type: object
       properties:
-        seat:
-          anyOf:
-          - type: string
-          - type: 'null'
-          default: null
         confirm:
+          description: Wait until reachable machines agree.
           type: boolean
           default: false
         timeout:
@@ -3401,19 +5373,17 @@ components:
           minimum: 0
           maximum: 3600
           default: 30
+        seat:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       required: []
       additionalProperties: false
     TaskEdit:
       title: TaskEdit
       type: object
       properties:
-        title:
-          anyOf:
-          - maxLength: 200
-            minLength: 1
-            type: string
-          - type: 'null'
-          default: null
         description:
           anyOf:
           - maxLength: 20000
@@ -3421,12 +5391,14 @@ components:
           - type: 'null'
           default: null
         acceptance:
+          description: How to tell that it is done.
           anyOf:
           - maxLength: 20000
             type: string
           - type: 'null'
           default: null
         scope:
+          description: The paths that it touches.
           anyOf:
           - maxItems: 100
             type: array
@@ -3443,8 +5415,23 @@ components:
           - type: 'null'
           default: null
         assignee:
+          description: A seat, or an @tag.
           anyOf:
           - type: string
+          - type: 'null'
+          default: null
+        after:
+          maxItems: 100
+          description: Tasks that must be done first.
+          type: array
+          items:
+            type: string
+          default: []
+        title:
+          anyOf:
+          - maxLength: 200
+            minLength: 1
+            type: string
           - type: 'null'
           default: null
         tag:
@@ -3452,14 +5439,9 @@ components:
           - type: string
           - type: 'null'
           default: null
-        after:
-          maxItems: 100
-          type: array
-          items:
-            type: string
-          default: []
         not_after:
           maxItems: 100
+          description: Dependencies to remove.
           type: array
           items:
             type: string
@@ -3475,14 +5457,21 @@ components:
       title: TaskNote
       type: object
       properties:
+        text:
+          maxLength: 20000
+          type: string
+        attach:
+          maxItems: 100
+          description: The ids of uploads.
+          type: array
+          items:
+            type: string
+          default: []
         seat:
           anyOf:
           - type: string
           - type: 'null'
           default: null
-        text:
-          maxLength: 20000
-          type: string
       required:
       - text
       additionalProperties: false
@@ -3490,11 +5479,6 @@ components:
       title: TaskMove
       type: object
       properties:
-        seat:
-          anyOf:
-          - type: string
-          - type: 'null'
-          default: null
         move:
           enum:
           - block
@@ -3507,8 +5491,14 @@ components:
           - unblock
         note:
           maxLength: 20000
+          description: Why, or how.
           type: string
           default: ''
+        seat:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       required:
       - move
       additionalProperties: false
@@ -3528,6 +5518,13 @@ components:
           - type: string
           - type: 'null'
           default: null
+        attach:
+          maxItems: 100
+          description: The ids of uploads.
+          type: array
+          items:
+            type: string
+          default: []
       required:
       - handover
       additionalProperties: false

@@ -13,14 +13,23 @@ from tests.support.fleet import Fleet
 # Each is a module with `measure(fleet)`, which yields rows: the work, its figure, its yardstick.
 MEASUREMENTS = (
     "latency",
+    "send_profile",
     "peek",
+    "files",
     "catchup",
+    "memory",
     "imports",
     "scale",
     "tasks",
     "fleets",
+    "broker",
     "wakes",
+    "prompts",
+    "context",
     "rooms",
+    "threads",
+    "growth",
+    "soak",
 )
 _INSIDE = "RELAYD_BENCH_IN_NAMESPACE"
 
@@ -41,7 +50,7 @@ def main():
     print("| Work | relayd | Beside |\n|---|---|---|", flush=True)
     for name in chosen:
         with (
-            tempfile.TemporaryDirectory(prefix="bench-") as folder,
+            tempfile.TemporaryDirectory(prefix="bench-", ignore_cleanup_errors=True) as folder,
             closing(Fleet(folder)) as fleet,
         ):
             for row in import_module(f"bench.{name}").measure(fleet):

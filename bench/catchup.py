@@ -5,11 +5,12 @@ from contextlib import closing
 
 from bench import hcom
 from bench.stores import fill, prose
-from bench.timing import command, daemon_process, idle_share, megabytes, timed, until
-from relayd.teams import membership
+from bench.timing import command, cpu_seconds, daemon_process, idle_share, megabytes, timed, until
+from relayd.access import membership
 from relayd_auth.keys import SigningKey
 
 MESSAGES = 100_000
+SYNCED_MESSAGES = 30_000
 HCOM_MESSAGES = 500
 TEAMS = 20
 
@@ -32,14 +33,31 @@ def hcom_figures(fleet):
         return rate, pair.daemon(pair.far).memory_info().rss
 
 
+def until_synced(fleet, their_rate):
+    near, far = fleet.line(near="alice", far="bob")
+    far.run("down")
+    fill(near, SYNCED_MESSAGES)
+    rate = SYNCED_MESSAGES / timed(lambda: (far.run("up"), far.run("sync", "--timeout", "600")))
+    with far.open() as node:
+        assert node.db.value("SELECT sum(unread) FROM mail_counts") == SYNCED_MESSAGES
+    for machine in (near, far):
+        machine.run("down")
+    return (
+        f"catching up on {SYNCED_MESSAGES:,}, from `up` until `sync` returns",
+        f"{rate:,.0f} a second",
+        f"hcom {their_rate:.0f} a second: {rate / their_rate:.0f} times faster",
+    )
+
+
 def measure(fleet):
     their_rate, their_memory = hcom_figures(fleet)
+    yield until_synced(fleet, their_rate)
     near, far = fleet.line(near="alice", far="bob")
     with near.open() as founder, far.open() as member:
         for number in range(1, TEAMS):
             team, _ = membership.create_team(founder, f"team{number}")
             membership.admit(founder, team.id, member.me, member.name)
-            membership.expect_team(member, team.id, team.name, founder.me)
+            membership.record_pending_team(member, team.id, team.name, founder.me)
     fleet.settle([near, far])
     time.sleep(2)
     daemon = daemon_process(far)
@@ -53,7 +71,8 @@ def measure(fleet):
 
     far.run("down")
     fill(near, MESSAGES)
-    checks, began = bare_checks_per_second(), time.perf_counter()
+    checks, sender = bare_checks_per_second(), daemon_process(near)
+    sender_before, began = cpu_seconds(sender), time.perf_counter()
     far.run("up")
     daemon, sizes = daemon_process(far), []
     with far.open() as node:
@@ -64,11 +83,17 @@ def measure(fleet):
 
         until(caught_up, pause=0.05)
     rate = MESSAGES / (time.perf_counter() - began)
+    receiving, sending = cpu_seconds(daemon), cpu_seconds(sender) - sender_before
     yield (
         f"catching up on {MESSAGES:,} messages of 500 bytes, from `up`",
         f"{rate:,.0f} a second",
         f"hcom, over {HCOM_MESSAGES}, {their_rate:.0f} a second: "
         f"{rate / their_rate:.0f} times faster; "
         f"{rate / checks:.0%} of {checks:,.0f} bare Ed25519 checks a second",
+    )
+    yield (
+        "CPU for each of those messages: receiver · sender",
+        f"{receiving / MESSAGES * 1e6:.0f} · {sending / MESSAGES * 1e6:.0f} µs",
+        f"a bare check {1e6 / checks:.0f} µs",
     )
     yield "daemon's peak memory during that catch-up", megabytes(max(sizes)), ""

@@ -1,21 +1,19 @@
-"""25 real nodes as a star and as a mesh, and what a link costs the hub."""
+"""10, 25 and 100 real nodes on one hub, and 25 as a mesh. FLEET_SIZES=5,10 chooses others."""
 
 import itertools
 import re
 import time
-from concurrent.futures import ThreadPoolExecutor
 
-from bench.stores import prose
-from bench.timing import cpu_seconds, daemon_process, idle_share, megabytes, ms, until
-from relayd.seats.manage import add_seat
-from relayd.teams import membership
-from relayd.teams.directory import find_team
+from bench.fleet_meters import RunningTeam, kilobytes, sizes
+from bench.timing import daemon_process, megabytes, ms, until
 from relayd_api.client import Client
-from relayd_sync.dials import Dial, save_dial
-from relayd_sync.report import read_report
+from relayd_sync.links.report import read_report
+from tests.support.star import dial
 
-NODES = 25
-MESSAGES = 100
+MESSAGES = 12
+CLAIMS = 4
+BURST = 100
+LARGEST_MESH = 25
 
 
 def counters(machine):
@@ -27,71 +25,79 @@ def counters(machine):
     ]
 
 
-def link(fleet, machines, pairs):
-    for dialler, listener in pairs:
-        with dialler.open() as node, listener.open() as other:
-            save_dial(node, Dial(other.me, at=listener.address))
-
-    def all_up():
-        links = [each for m in machines for each in read_report(m.home.link_report).links]
-        return all(each.state == "up" for each in links) and len(links) >= 2 * len(pairs)
-
-    until(all_up, pause=0.5)
-    fleet.settle(machines)
-
-
-def talk(fleet, machines, shape):
-    """Each node in turn writes to the next, five times a second."""
-    time.sleep(5)
-    before, began = list(map(counters, machines)), time.perf_counter()
-    for number in range(MESSAGES):
-        sender, recipient = (machines[(number + step) % NODES] for step in (0, 1))
-        with Client(sender.home) as client:
-            client.team("shop", sender.name).send(recipient.name, prose())
+def burst(team, shape):
+    before, began = list(map(counters, team.machines)), time.perf_counter()
+    for number in range(BURST):
+        team.send(number)
         time.sleep(0.2)
-    fleet.settle(machines)
+    team.wait_until_level()
     seconds = time.perf_counter() - began
-    for machine in machines:
-        assert len(machine.bodies()) % MESSAGES == 0
-    after = list(map(counters, machines))
+    team.check_mail()
+    after = list(map(counters, team.machines))
     received, stored = (
         sum(a[i] - b[i] for a, b in zip(after, before, strict=True)) for i in (0, 1)
     )
     return (
-        f"{NODES} nodes as a {shape}, {MESSAGES} messages at 5 a second",
+        f"{len(after)} nodes as a {shape}, {BURST} messages at up to 5 a second",
         f"all level {seconds:.0f} s after the first",
         f"each event received {received / stored:.2f} times per node",
     )
 
 
-def measure(fleet):
-    hub, *spokes = machines = [fleet.machine(f"n{number}") for number in range(NODES)]
-    with hub.open() as founder:
-        team, _ = membership.create_team(founder, "shop")
-        for spoke in spokes:
-            with spoke.open() as node:
-                membership.admit(founder, team.id, node.me, node.name)
-                membership.expect_team(node, team.id, team.name, founder.me)
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda machine: machine.listen(), machines))
-    daemon = daemon_process(hub)
-    counters(hub)
-    alone, idle_alone = daemon.memory_info().rss, idle_share(daemon, 10)
-    link(fleet, machines, [(spoke, hub) for spoke in spokes])
-    for machine in machines:
-        with machine.open() as node:
-            add_seat(find_team(node, "shop"), machine.name)
-    fleet.settle(machines)
-
-    time.sleep(3)
-    idle, spent = idle_share(daemon, 10), cpu_seconds(daemon)
-    yield talk(fleet, machines, "star")
-    links, spent = len(spokes), cpu_seconds(daemon) - spent
-    yield (
-        "a hub's cost per link",
-        f"{ms(spent / MESSAGES / links)} of CPU per message with its receipt",
-        f"{(daemon.memory_info().rss - alone) / links / 1e6:.2f} MB "
-        f"({megabytes(alone)} with none); {(idle - idle_alone) / links:.3%} of a core when idle",
+def cost_row(work, cost):
+    size, (traffic, cpu) = len(cost.cpu), cost.of_others()
+    return (
+        f"{size} nodes on a hub: {work}",
+        f"the hub {kilobytes(cost.traffic[0])} and {ms(cost.cpu[0])} of CPU",
+        f"each other node {kilobytes(traffic)} and {ms(cpu)}",
     )
-    link(fleet, machines, list(itertools.combinations(spokes, 2)))
-    yield talk(fleet, machines, "full mesh")
+
+
+def on_a_hub(team, all_listen):
+    hub, *spokes = team.machines
+    dial([(spoke, hub) for spoke in spokes])
+    team.start([hub], listen=True)
+    alone = daemon_process(hub).memory_info().rss
+    team.start(spokes, listen=all_listen)
+    team.wait_until_quiet()
+    idle, memory = team.idle_cost(), daemon_process(hub).memory_info().rss
+    traffic, cpu = idle.of_others()
+    yield (
+        f"{len(team.machines)} nodes on a hub: idle",
+        f"the hub {idle.traffic[0]:.0f} bytes a second, {idle.cpu[0]:.2%} of a core and "
+        f"{megabytes(memory)} ({megabytes(alone)} with no link)",
+        f"each other node {traffic:.0f} bytes a second and {cpu:.2%} of a core",
+    )
+    yield cost_row("a message with its receipt", team.cost_of(team.send, MESSAGES))
+    team.check_mail()
+
+
+def claims(team):
+    team.add_tasks(CLAIMS)
+    before, cost = team.count_events(), team.cost_of(team.claim, CLAIMS)
+    yield cost_row(f"a confirmed claim, {(team.count_events() - before) / CLAIMS:g} events", cost)
+
+
+def as_a_mesh(team):
+    pairs = list(itertools.combinations(team.machines[1:], 2))
+    dial(pairs)
+
+    def links_up():
+        reports = (read_report(machine.home.link_report) for machine in team.machines)
+        return sum(link.state == "up" for report in reports for link in report.links)
+
+    until(lambda: links_up() >= 2 * (len(pairs) + len(team.machines) - 1), pause=0.5)
+    time.sleep(5)
+    return burst(team, "full mesh")
+
+
+def measure(fleet):
+    chosen = sizes(10, 25, 100)
+    meshed = max((size for size in chosen if size <= LARGEST_MESH), default=None)
+    for size in chosen:
+        with RunningTeam(fleet.folder / str(size), size) as team:
+            yield from on_a_hub(team, all_listen=size == meshed)
+            yield from claims(team)
+            if size == meshed:
+                yield burst(team, "star")
+                yield as_a_mesh(team)

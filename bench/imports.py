@@ -4,7 +4,7 @@ import time
 
 from bench.stores import prose
 from bench.timing import megabytes, start
-from relayd.times import rfc3339
+from relayd.common.times import rfc3339
 from tests.support.imports import Agmsg
 
 MESSAGES = 100_000

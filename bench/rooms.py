@@ -6,7 +6,7 @@ import httpx
 
 from bench.stores import prose
 from bench.timing import medians, ms
-from relayd.mail.events import Sent
+from relayd.mail.events import MessageSent
 from relayd.rooms.directory import open_room
 from relayd.teams.directory import find_team
 
@@ -23,7 +23,7 @@ def room_of(fleet, count):
             with node.transaction():
                 for _ in range(min(10_000, count - start)):
                     body = prose()
-                    node.record(team.id, Sent("alice", (), body[:40], body, room=room.id))
+                    node.record(team.id, MessageSent("alice", (), body[:40], body, room=room.id))
     machine.run("room", "file", "plan")  # or the daemon would be writing it meanwhile
     link = machine.as_person("web", "--print-url").out.strip()
     client = httpx.Client(trust_env=False, timeout=60)

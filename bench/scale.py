@@ -5,7 +5,7 @@ import time
 
 from bench.stores import WORDS, fill
 from bench.timing import medians, megabytes, ms, relayd, timed
-from relayd.mail.events import Origin, Sent
+from relayd.mail.events import ImportOrigin, MessageSent
 from relayd.search.finding import search, update_index
 from relayd.teams.directory import all_teams
 
@@ -43,8 +43,12 @@ def add_old_mail(node, team):
     body = f"{COMMON} {COMMON}++ src/app.py => 東京で会議"
     with node.transaction():
         for number in range(50):
-            origin = Origin("hcom", str(number), int(time.time() - 30 * 86400 + number) * 1000)
-            node.record(team.id, Sent("carol", (("carol", node.me),), "old", body, imported=origin))
+            origin = ImportOrigin(
+                "hcom", str(number), int(time.time() - 30 * 86400 + number) * 1000
+            )
+            node.record(
+                team.id, MessageSent("carol", (("carol", node.me),), "old", body, imported=origin)
+            )
 
 
 def searching(machine):

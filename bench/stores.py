@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from relayd.mail.events import Sent
+from relayd.mail.events import MessageSent
 from relayd.seats.directory import Seats
 from relayd.teams.directory import find_team
 
@@ -26,7 +26,7 @@ def fill(machine, count, sender="alice", to="bob", team="shop"):
             with node.transaction():
                 for _ in range(min(10_000, count - start)):
                     body = prose()
-                    node.record(team.id, Sent(sender, recipient, body[:40], body))
+                    node.record(team.id, MessageSent(sender, recipient, body[:40], body))
 
 
 def newest_message(node):

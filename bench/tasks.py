@@ -2,7 +2,7 @@
 
 from bench.timing import medians, ms, relayd
 from relayd.seats.caller import Caller, identify
-from relayd.tasks import editing
+from relayd.tasks import updates
 
 FEW, MANY = 100, 10_000
 
@@ -12,14 +12,14 @@ def fill(machine, count):
     with machine.open() as node, node.transaction():
         alice, last = identify(node, Caller(seat="alice")), None
         for number in range(count):
-            edit = editing.Edit(
+            edit = updates.Edit(
                 title=f"Task {number}",
                 priority=number % 3,
                 scope=[f"src/part{number}"],
                 after=[last] if number % 5 == 1 else [],
                 tag="others" if number % 5 == 2 else None,
             )
-            last = editing.add(alice, edit).id
+            last = updates.add(alice, edit).id
 
 
 def measure(fleet):

@@ -61,12 +61,22 @@ def until(condition, pause=0.0005, timeout=600):
         time.sleep(pause)
 
 
-def time_to_visible(send, newest, rounds=60):
-    """From the start of each send until the far store has a newer message, sorted."""
-    times, pick = [], random.Random(0)
+def _rests(rounds):
+    pick = random.Random(0)
     for _ in range(rounds):
         # Each meets an idle pair. An even rest would fall in step with a tool that polls.
         time.sleep(pick.uniform(0.1, 0.3))
+        yield
+
+
+def times_at_rest(work, rounds=60):
+    return sorted(timed(work) for _ in _rests(rounds))
+
+
+def time_to_visible(send, newest, rounds=60):
+    """From the start of each send until the far store has a newer message, sorted."""
+    times = []
+    for _ in _rests(rounds):
         before, began = newest(), time.perf_counter()
         process = send()
         until(lambda before=before: newest() != before, timeout=30)

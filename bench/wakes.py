@@ -1,4 +1,4 @@
-"""From a send on one node to the notice on another, and what hooks and MCP cost an agent."""
+"""From a send on one node to the notice on another, and what hooks cost an agent."""
 
 import json
 import os
@@ -8,10 +8,8 @@ from collections import Counter
 from pathlib import Path
 from statistics import median, quantiles
 
-import psutil
-
-from bench.timing import BARE_PYTHON, command, daemon_process, medians, megabytes, ms, relayd, until
-from relayd.wake.routes.claude import BURST
+from bench.timing import BARE_PYTHON, command, medians, ms, relayd, until
+from relayd.harnesses.claude.inbox import BURST
 from relayd_api.client import Client
 from tests.support.agents import INSIDE, Desk
 from tests.support.puppet import Puppet
@@ -112,30 +110,9 @@ def quiet_hooks(machine):
         )
 
 
-def mcp_memory(machine):
-    daemon = daemon_process(machine)
-    before, pipe = daemon.memory_info().rss, machine.start("mcp")
-    client = {"name": "bench", "version": "0"}
-    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
-    for message in (
-        {"id": 1, "method": "initialize", "params": hello},
-        {"method": "notifications/initialized"},
-        {"id": 2, "method": "tools/list"},
-    ):
-        pipe.stdin.write(json.dumps({"jsonrpc": "2.0"} | message).encode() + b"\n")
-        pipe.stdin.flush()
-        assert "id" not in message or "result" in json.loads(pipe.stdout.readline())
-    ours = (p for p in psutil.process_iter(["name", "cmdline"]) if p.info["name"] == "relayd")
-    (process,) = (p for p in ours if "mcp" in p.info["cmdline"] and os.getpgid(p.pid) == pipe.group)
-    yield "`relayd mcp`: memory", megabytes(process.memory_info().rss), ""
-    after = daemon.memory_info().rss
-    yield "daemon with MCP loaded: memory", megabytes(after), f"{megabytes(before)} before"
-
-
 def measure(fleet):
     (solo,) = fleet.line(solo="bob")
     yield from quiet_hooks(solo)
-    yield from mcp_memory(solo)
     yield fake_agent_in_a_pane(fleet)
     for chosen in REAL:
         yield real_agent(fleet, *chosen)

@@ -1,3 +1,6 @@
-"""The node: teams, seats, mail and status. Every operation exists here, once."""
+"""This package is the node, with its teams, seats, mail and status.
 
-__version__ = "0.1.0"
+Every operation exists here, once.
+"""
+
+__version__ = "0.2.0"

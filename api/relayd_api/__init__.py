@@ -1,1 +1,1 @@
-"""HTTP routes and the Python client."""
+"""This package holds HTTP routes and the Python client."""

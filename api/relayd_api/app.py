@@ -1,4 +1,4 @@
-"""The HTTP API: the route table, with every error as a problem document."""
+"""This module builds the HTTP API from the route table, with every error as a problem document."""
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -8,7 +8,7 @@ from starlette.responses import Response
 from relayd.daemon.runtime import Runtime
 from relayd_api.routes import ROUTES
 from relayd_auth.errors import RelaydError, Unauthenticated
-from relayd_sync.serving import Problem, answer_with_problem
+from relayd_sync.server.http_server import ProblemResponse, answer_with_problem
 
 
 def create_app(runtime: Runtime) -> Starlette:
@@ -16,7 +16,7 @@ def create_app(runtime: Runtime) -> Starlette:
         routes=ROUTES,
         exception_handlers={
             HTTPException: _no_route,
-            ClientDisconnect: _cut_short,
+            ClientDisconnect: _client_disconnected,
             Unauthenticated: _challenge,
             RelaydError: answer_with_problem,
             Exception: answer_with_problem,
@@ -31,15 +31,15 @@ async def _no_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     path = request.scope["path"]
     cause = f"There is no route {request.method} {path}."
-    problem = Problem(error.status_code, cause, "api/openapi.yaml lists the routes.")
+    problem = ProblemResponse(error.status_code, cause, "api/openapi.yaml lists the routes.")
     # Starlette would name only the methods of the first route with this path.
     if allowed := {m for r in ROUTES if r.path_regex.match(path) for m in r.methods or ()}:
         problem.headers["allow"] = ", ".join(sorted(allowed))
     return problem
 
 
-async def _cut_short(request: Request, error: Exception) -> Response:
-    return Problem(400, "The request was cut short.", "Send it again.")
+async def _client_disconnected(request: Request, error: Exception) -> Response:
+    return ProblemResponse(400, "The request was cut short.", "Send it again.")
 
 
 async def _challenge(request: Request, error: Exception) -> Response:

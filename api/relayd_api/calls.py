@@ -1,4 +1,6 @@
-"""A request as routes see it: authenticated, with its input and whom it acts for."""
+"""This module defines a request as routes see it: authenticated, with its input and whom it acts
+for.
+"""
 
 import codecs
 import time
@@ -10,15 +12,16 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from relayd import grants
+from relayd.access import grants
+from relayd.common.parsing import decode_json
 from relayd.daemon.runtime import Runtime
-from relayd.node import Node
 from relayd.seats.caller import Actor, Caller, identify, team_of
+from relayd.store.node import Node
 from relayd.teams.directory import Team
 from relayd_auth.errors import BadInput, Refused
 from relayd_auth.requests import ReceivedRequest, verify_request
-from relayd_sync.serving import read_body
-from relayd_sync.worker import Worker
+from relayd_sync.server.http_server import read_body
+from relayd_sync.storage.async_store import AsyncStore
 
 T = TypeVar("T")
 
@@ -26,13 +29,13 @@ MAX_REQUEST_BYTES = 8 * 1024 * 1024  # the largest message, with every character
 _SEE_THE_SCHEMA = "api/openapi.yaml describes what this route takes."
 
 
-class Call:
+class ApiCall:
     """Methods that take a node run inside a store job, so a revocation counts at once."""
 
     def __init__(self, request: Request, content: bytes) -> None:
         self.request = request
         self.runtime: Runtime = request.app.state.runtime
-        self.store: Worker[Node] = self.runtime.store
+        self.store: AsyncStore[Node] = self.runtime.store
         self.path: dict[str, str] = request.path_params
         self.content = content
         self.key: bytes | None = None  # the signer; None for the owner
@@ -40,8 +43,8 @@ class Call:
     def body(self, kind: type[T]) -> T:
         try:
             content = self.content.removeprefix(codecs.BOM_UTF8) or b"{}"
-            return msgspec.json.decode(content, type=kind)
-        except (ValueError, RecursionError) as error:
+            return decode_json(content, kind)
+        except ValueError as error:
             raise BadInput(f"The request body is not valid: {error}.", _SEE_THE_SCHEMA) from None
 
     def query(self, kind: type[T]) -> T:
@@ -53,38 +56,42 @@ class Call:
     def grant(self, node: Node) -> grants.Grant | None:
         return None if self.key is None else grants.require_grant(node, self.key)
 
-    def team(self, node: Node, name: str | None = None) -> Team:
-        """The team in the path, unless another is named."""
-        caller = self._caller(node, name, None)
-        # A key sees its team for only as long as it can act as its seat.
-        return team_of(node, caller) if self.key is None else identify(node, caller).team
-
-    def actor(self, node: Node, seat: str | None) -> Actor:
-        actor = identify(node, self._caller(node, None, seat))
-        if (held := self.grant(node)) and actor.seat.name != held.seat:
-            raise Refused(f"This key acts only as {held.seat}.", "Leave the seat out.")
-        return actor
-
-    def _caller(self, node: Node, team: str | None, seat: str | None) -> Caller:
-        team = team or self.path.get("team")
-        if held := self.grant(node):
+    def caller(self, node: Node, seat: str | None = None, *, team: str | None = None) -> Caller:
+        """Who is asking, in the path's team unless another is named."""
+        team, held = team or self.path.get("team"), self.grant(node)
+        if held:
             grants.require_own_team(node, held, team or held.team_id)
             team, seat = held.team_id, seat or held.seat
-        return Caller(team=team, seat=seat, pid=self.request.state.pid)
+        return Caller(
+            team=team,
+            seat=seat,
+            pid=self.request.state.pid,
+            team_is_fixed=team is not None,
+            granted_seat=held.seat if held else None,
+        )
+
+    def team(self, node: Node, name: str | None = None) -> Team:
+        return team_of(node, self.caller(node, team=name))
+
+    def actor(self, node: Node, seat: str | None) -> Actor:
+        return identify(node, self.caller(node, seat))
 
 
-def answer(value: Any, status: int = 200) -> Response:
+def json_response(value: Any, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, media_type="application/json")
 
 
-class Operation(Route):
-    """A route, with what `openapi` says of it. It is the owner's alone, unless `keys` opens it."""
+class ApiRoute(Route):
+    """A route carries what `openapi` says of it.
+
+    It is the owner's alone, unless `keys` opens it.
+    """
 
     def __init__(
         self,
         method: str,
         path: str,
-        handler: Callable[[Call], Awaitable[Response]],
+        handler: Callable[[ApiCall], Awaitable[Response]],
         summary: str,
         *,
         query: type[msgspec.Struct] | None = None,
@@ -93,6 +100,7 @@ class Operation(Route):
         statuses: tuple[int, ...] = (200,),
         media: dict[str, str] | None = None,  # answers that are not JSON, each in words
         headers: dict[str, str] | None = None,  # that it reads, each in words
+        takes_stream: bool = False,  # Its handler reads the body, which may be any bytes.
         keys: bool = False,
         prefix: str = "/v1",
     ) -> None:
@@ -100,9 +108,11 @@ class Operation(Route):
         self.method, self.handler, self.summary, self.keys = method, handler, summary, keys
         self.query, self.body, self.answer, self.statuses = query, body, answer, statuses
         self.media, self.headers = media or {}, headers or {}
+        self.takes_stream = takes_stream
 
     async def _serve(self, request: Request) -> Response:
-        call = Call(request, await read_body(request, MAX_REQUEST_BYTES))
+        content = b"" if self.takes_stream else await read_body(request, MAX_REQUEST_BYTES)
+        call = ApiCall(request, content)
         if request.state.pid is None:
             call.key = await _authenticate(call)
             if not self.keys:
@@ -112,10 +122,10 @@ class Operation(Route):
         return await self.handler(call)
 
 
-route = Operation
+route = ApiRoute
 
 
-async def _authenticate(call: Call) -> bytes:
+async def _authenticate(call: ApiCall) -> bytes:
     request, now = call.request, time.time()
     # The signature covers the target as it was sent, and `request.url` has decoded it.
     path, query = request.scope["raw_path"], request.scope["query_string"]
@@ -123,5 +133,5 @@ async def _authenticate(call: Call) -> bytes:
     url = f"http://{request.headers.get('host', '')}{target}"
     signer = verify_request(ReceivedRequest(request.method, url, request.headers, call.content))
     # A job of its own: a request that then fails must not be usable later.
-    await call.store.write(lambda node: grants.spend_nonce(node, signer.key, signer.nonce, now))
+    await call.store.write(lambda node: grants.consume_nonce(node, signer.key, signer.nonce, now))
     return signer.key

@@ -1,7 +1,8 @@
-"""What the Python client puts in a path, and how it reads streams and errors."""
+"""This module builds the Python client's paths, and reads its streams and errors."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -10,12 +11,54 @@ import msgspec
 from relayd.mail.messages import Message
 from relayd_auth.errors import RelaydError, error_for_status
 
+T = TypeVar("T")
 
-def segment(text: str) -> str:
+
+class _NoCookies(httpx.Cookies):
+    def extract_cookies(self, response: httpx.Response) -> None:
+        pass
+
+
+class _CookielessClient(httpx.Client):
+    cookies: Any = _NoCookies()
+
+
+def open_http(**options: Any) -> httpx.Client:
+    """The API needs no cookies and none of httpx's own headers, which slow every call."""
+    client = _CookielessClient(**options)
+    client.headers.clear()
+    return client
+
+
+@lru_cache(maxsize=64)
+def parse_url(base: httpx.URL, path: str) -> httpx.URL:
+    return httpx.URL(f"{base}{path.lstrip('/')}")
+
+
+def path_segment(text: str) -> str:
     return quote(text, safe="").replace(".", "%2E")  # httpx would resolve a bare `..`
 
 
-def events_in(response: httpx.Response) -> Iterator[dict[str, str]]:
+def request_arguments(method: str, values: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that make httpx send these values: as a GET's query, or else as JSON."""
+    given = {name: value for name, value in values.items() if value is not None}
+    return {"params": given} if method == "GET" else {"json": msgspec.to_builtins(given)}
+
+
+def read_items(response: httpx.Response, kind: type[list[T]]) -> Iterator[T]:
+    """A JSON list, a line at a time. A line holds one item, or from an older daemon all of them."""
+    pending = bytearray()
+    for chunk in response.iter_bytes():
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield from msgspec.json.decode(b"[" + (pending + end)[1:] + b"]", type=kind)
+            pending.clear()
+        pending += rest
+    if pending != b"]":
+        yield from msgspec.json.decode(pending, type=kind)
+
+
+def read_events(response: httpx.Response) -> Iterator[dict[str, str]]:
     fields: dict[str, str] = {}
     for line in response.iter_lines():
         name, _, value = line.partition(": ")
@@ -25,17 +68,17 @@ def events_in(response: httpx.Response) -> Iterator[dict[str, str]]:
             fields = {}
 
 
-def messages_in(response: httpx.Response) -> Iterator[tuple[str, Message]]:
-    for event in events_in(response):
+def read_messages(response: httpx.Response) -> Iterator[tuple[str, Message]]:
+    for event in read_events(response):
         if event["event"] == "message":
             yield event["id"], msgspec.json.decode(event["data"], type=Message)
 
 
-def error_in(response: httpx.Response) -> RelaydError:
+def read_error(response: httpx.Response) -> RelaydError:
     if response.headers.get("content-type") != "application/problem+json":
         return RelaydError(f"{response.url} answered {response.status_code}.", "Check the URL.")
-    return error_from(msgspec.json.decode(response.read()))
+    return error_from_problem(msgspec.json.decode(response.read()))
 
 
-def error_from(problem: dict[str, Any]) -> RelaydError:
+def error_from_problem(problem: dict[str, Any]) -> RelaydError:
     return error_for_status(problem["status"])(problem["detail"], problem["next_step"])

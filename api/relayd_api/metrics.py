@@ -1,4 +1,4 @@
-"""Status and the engine's counts in Prometheus's text format, gathered at each scrape."""
+"""This module gathers status and the engine's counts at each scrape, in Prometheus's format."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -10,28 +10,29 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_late
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from relayd.node import Node
+from relayd.daemon.open_files import open_file_limit
+from relayd.maintenance import backup_store
 from relayd.status.fleet import status
 from relayd.status.model import LinkStatus, Status
-from relayd.upkeep import shelf
-from relayd_sync.engine import Counts
+from relayd.store.node import Node
+from relayd_sync.links.state import EngineCounts
 
 MEDIA_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
 
-def render(node: Node, counts: Counts) -> bytes:
-    return generate_latest(_Scrape(node, counts))
+def render(node: Node, counts: EngineCounts, tasks: int) -> bytes:
+    return generate_latest(_Scrape(node, counts, tasks))
 
 
 class _Scrape(Collector):
-    def __init__(self, node: Node, counts: Counts) -> None:
-        self._node, self._counts = node, counts
+    def __init__(self, node: Node, counts: EngineCounts, tasks: int) -> None:
+        self._node, self._counts, self._tasks = node, counts, tasks
 
     def collect(self) -> Iterator[Metric]:
         yield from _replication(self._counts)
         yield from _fleet(status(self._node))
         yield from _store(self._node)
-        yield from _process()
+        yield from _process(self._tasks)
 
 
 def _gauge(
@@ -44,16 +45,22 @@ def _gauge(
     return family
 
 
-def _replication(counts: Counts) -> Iterator[Metric]:
+def _replication(counts: EngineCounts) -> Iterator[Metric]:
     yield CounterMetricFamily("relayd_events_received", "Events from peers.", counts.received)
-    yield CounterMetricFamily("relayd_events_stored", "Those that were new.", counts.stored)
-    yield CounterMetricFamily("relayd_faults", "Links ended for misbehaviour.", counts.faults)
+    yield CounterMetricFamily(
+        "relayd_events_stored", "Events from peers that were new.", counts.stored
+    )
+    yield CounterMetricFamily(
+        "relayd_faults", "Links closed for a protocol violation.", counts.faults
+    )
 
 
 def _fleet(fleet: Status) -> Iterator[Metric]:
     states = [link.state for link in fleet.links]
     known = get_args(get_type_hints(LinkStatus)["state"])
     yield _gauge("relayd_links", "Links.", ["state"], (([s], states.count(s)) for s in known))
+    well = (([each.team], each.state == "up") for each in fleet.brokers)
+    yield _gauge("relayd_broker_up", "Whether the team's broker works.", ["team"], well)
     peers = [([t.name, n.name], n) for t in fleet.teams for n in t.nodes if not n.this_node]
     for name, text, field in (
         ("relayd_peer_reachable", "Whether any route leads to it.", "reachable"),
@@ -71,16 +78,20 @@ def _store(node: Node) -> Iterator[Metric]:
     files = filter(os.path.exists, (node.home.store, f"{node.home.store}-wal"))
     size, made = sum(map(os.path.getsize, files)), 0.0
     with suppress(FileNotFoundError):  # a newer one has just taken its place
-        made = os.path.getmtime(last) if (last := shelf.latest(node.home)) else 0.0
+        made = os.path.getmtime(last) if (last := backup_store.latest(node.home)) else 0.0
     yield GaugeMetricFamily("relayd_store_bytes", "The store with its write-ahead log.", size)
     yield GaugeMetricFamily("relayd_store_events", "Events of all teams.", node.last_pos())
     yield GaugeMetricFamily("relayd_last_backup_timestamp_seconds", "0 if there is none.", made)
 
 
-def _process() -> Iterator[Metric]:
+def _process(tasks: int) -> Iterator[Metric]:
     """Through psutil, since the library's own collector needs Linux's /proc."""
     process = psutil.Process()
     cpu, memory = process.cpu_times(), process.memory_info()
     yield CounterMetricFamily("process_cpu_seconds", "User and system time.", cpu.user + cpu.system)
     yield GaugeMetricFamily("process_resident_memory_bytes", "Resident memory.", memory.rss)
     yield GaugeMetricFamily("process_start_time_seconds", "When it started.", process.create_time())
+    yield GaugeMetricFamily("process_open_fds", "Open descriptors.", process.num_fds())
+    yield GaugeMetricFamily("process_max_fds", "The limit on descriptors.", open_file_limit())
+    yield GaugeMetricFamily("relayd_threads", "Threads.", process.num_threads())
+    yield GaugeMetricFamily("relayd_asyncio_tasks", "Tasks on the event loop.", tasks)

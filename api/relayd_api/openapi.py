@@ -1,17 +1,17 @@
-"""Makes api/openapi.yaml from the route table: python -m relayd_api.openapi > api/openapi.yaml"""
+"""This module prints api/openapi.yaml from the route table, when it is run with `python -m`."""
 
 import sys
 from typing import Any
 
 import msgspec
 
-from relayd_api.calls import Operation
+from relayd_api.calls import ApiRoute
 from relayd_api.routes import ROUTES
 
 Schema = dict[str, Any]
 
-_OPENING = b"# Generated: python -m relayd_api.openapi > api/openapi.yaml\n"
-_ABOUT = (
+_HEADER = b"# Generated: python -m relayd_api.openapi > api/openapi.yaml\n"
+_DESCRIPTION = (
     "Served on api.sock in the home, and over TCP with `relayd up --http`. A request may take "
     "8 MiB, a message's body 1 MiB, its subject 200 characters and its summary 1,000. Responses "
     "may gain fields. See docs/http.md."
@@ -22,7 +22,7 @@ _SIGNATURE = {
     "name": "Signature",
     "description": "RFC 9421 with a granted Ed25519 key. Required over TCP.",
 }
-_IN_PATHS = {
+_PATH_PARAMETERS = {
     "team": "A team's name or id.",
     "seat": "A seat's name or address.",
     "room": "A room's id, a unique prefix of it, or a name with no slash.",
@@ -54,7 +54,7 @@ def document() -> Schema:
     }
     return {
         "openapi": "3.1.0",
-        "info": {"title": "relayd", "version": "1", "description": _ABOUT},
+        "info": {"title": "relayd", "version": "1", "description": _DESCRIPTION},
         "security": [{}, {"signature": []}],
         "paths": paths,
         "components": {
@@ -65,7 +65,7 @@ def document() -> Schema:
     }
 
 
-def _operation(route: Operation, schemas: dict[Any, Schema]) -> Schema:
+def _operation(route: ApiRoute, schemas: dict[Any, Schema]) -> Schema:
     described: Schema = {"operationId": route.name, "summary": route.summary}
     if not route.keys:
         described |= {"description": "On api.sock only.", "security": []}
@@ -76,15 +76,18 @@ def _operation(route: Operation, schemas: dict[Any, Schema]) -> Schema:
             "required": any(field.required for field in msgspec.structs.fields(route.body)),
             "content": {"application/json": {"schema": schemas[route.body]}},
         }
+    if route.takes_stream:
+        any_bytes = {"schema": {"type": "string", "format": "binary"}}
+        described["requestBody"] = {"content": {"application/octet-stream": any_bytes}}
     responses = {str(status): _response(route, status, schemas) for status in route.statuses}
     problems = {group: {"$ref": "#/components/responses/Problem"} for group in ("4XX", "5XX")}
     return described | {"responses": responses | problems}
 
 
-def _parameters(route: Operation) -> list[Schema]:
+def _parameters(route: ApiRoute) -> list[Schema]:
     found: list[Schema] = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string", "minLength": 1}}
-        | ({"description": _IN_PATHS[name]} if name in _IN_PATHS else {})
+        | ({"description": _PATH_PARAMETERS[name]} if name in _PATH_PARAMETERS else {})
         for name in route.param_convertors
     ]
     if route.query:
@@ -99,7 +102,7 @@ def _parameters(route: Operation) -> list[Schema]:
     ]
 
 
-def _response(route: Operation, status: int, schemas: dict[Any, Schema]) -> Schema:
+def _response(route: ApiRoute, status: int, schemas: dict[Any, Schema]) -> Schema:
     described: Schema = {"description": _STATUSES.get(status, "Done.")}
     if status != 204:
         content = {"application/json": {"schema": schemas[route.answer]}} if route.answer else {}
@@ -111,7 +114,7 @@ def _response(route: Operation, status: int, schemas: dict[Any, Schema]) -> Sche
 
 def render() -> bytes:
     """It needs PyYAML, from the `test` extra. The trip through JSON leaves YAML no aliases."""
-    return _OPENING + msgspec.yaml.encode(msgspec.json.decode(msgspec.json.encode(document())))
+    return _HEADER + msgspec.yaml.encode(msgspec.json.decode(msgspec.json.encode(document())))
 
 
 if __name__ == "__main__":

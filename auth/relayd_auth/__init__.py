@@ -1,1 +1,1 @@
-"""Keys, signed requests and invitations, and the errors that every layer raises."""
+"""This package has keys, signatures, invitations, policy rules and the errors of every layer."""

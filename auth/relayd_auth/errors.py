@@ -1,4 +1,8 @@
-"""The one exception tree. Each error names its cause and the next step."""
+"""This module holds the one exception tree. Each error names its cause and the next step."""
+
+# A next step is text, mixed with actions that each interface may word in its own way. An action
+# is a name and its words on the command line; `relayd.common.next_steps` lists them.
+NextStep = tuple[str | tuple[str, str], ...]
 
 
 class RelaydError(Exception):
@@ -7,10 +11,21 @@ class RelaydError(Exception):
     exit_code = 1
     http_status = 500
 
-    def __init__(self, cause: str, next_step: str = "") -> None:
+    def __init__(self, cause: str, next_step: str | NextStep = "") -> None:
         super().__init__(cause)
         self.cause = cause
-        self.next_step = next_step
+        self.step: NextStep = (next_step,) if isinstance(next_step, str) else next_step
+        self.next_step = self.worded({})
+
+    def worded(self, actions: dict[str, str]) -> str:
+        """The next step, with these words for the actions that they name."""
+        return "".join(part if isinstance(part, str) else actions.get(*part) for part in self.step)
+
+    def with_cause(self, cause: str) -> "RelaydError":
+        """The same kind of error, with the same next step."""
+        error = type(self)(cause)
+        error.step, error.next_step = self.step, self.next_step
+        return error
 
 
 class BadInput(RelaydError):

@@ -1,4 +1,4 @@
-"""Files that are private and never half written."""
+"""This module writes files that are private and never partly written."""
 
 import os
 

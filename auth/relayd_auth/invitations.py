@@ -1,4 +1,4 @@
-"""The invitation token: it pins a team and the inviter's key, and carries a one-time secret."""
+"""This module defines the invitation token: a team, the inviter's key and a one-time secret."""
 
 import base64
 import hashlib
@@ -17,6 +17,8 @@ def _checksum(packed: bytes) -> bytes:
 
 
 class Invitation(msgspec.Struct, array_like=True, frozen=True):
+    """An invitation lets one node join a team, through the node that made it."""
+
     team: bytes
     team_name: str
     inviter: bytes

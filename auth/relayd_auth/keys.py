@@ -1,6 +1,7 @@
-"""Ed25519 keys. A public key is 32 raw bytes in code and 64 hex digits in text."""
+"""This module handles Ed25519 keys. A public key is 32 bytes in code and 64 hex digits in text."""
 
 import os
+from functools import lru_cache
 from typing import Self
 
 from cryptography.exceptions import InvalidSignature
@@ -12,8 +13,12 @@ from relayd_auth.files import write_atomically
 KEY_BYTES = 32
 SIGNATURE_BYTES = 64
 
+_public_key = lru_cache(maxsize=256)(Ed25519PublicKey.from_public_bytes)
+
 
 class SigningKey:
+    """This is an Ed25519 key pair, made from a 32-byte seed."""
+
     def __init__(self, seed: bytes) -> None:
         self.seed = seed
         self.private = Ed25519PrivateKey.from_private_bytes(seed)
@@ -48,8 +53,7 @@ def message_of(signed: bytes) -> bytes:
 
 def is_signed_by(public: bytes, signed: bytes) -> bool:
     try:
-        key = Ed25519PublicKey.from_public_bytes(public)
-        key.verify(signed[-SIGNATURE_BYTES:], message_of(signed))
+        _public_key(public).verify(signed[-SIGNATURE_BYTES:], message_of(signed))
     except (InvalidSignature, ValueError):
         return False
     return True

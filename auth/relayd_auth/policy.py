@@ -1,4 +1,4 @@
-"""Policy rules, and the decision that they give. This does no I/O."""
+"""This module defines policy rules, and finds the one that decides a request. It does no I/O."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -6,11 +6,13 @@ from typing import Literal
 import msgspec
 
 ANY = "*"
+# These make a person this machine's owner, so a rule grants one only by naming it.
+OWNER_OPERATIONS = ("approve", "answer", "instruct")
 Effect = Literal["allow", "ask", "deny"]
 _STRONGEST_FIRST: tuple[Effect, ...] = ("deny", "ask", "allow")
 
 
-class Question(msgspec.Struct, frozen=True):
+class AccessRequest(msgspec.Struct, frozen=True):
     """Teams are ids and nodes are keys, in hex: names confer nothing."""
 
     op: str
@@ -20,20 +22,26 @@ class Question(msgspec.Struct, frozen=True):
     target: str
 
 
-class Rule(msgspec.Struct, frozen=True):
+class PolicyRule(msgspec.Struct, frozen=True):
+    """A rule allows, denies or asks about the requests that match its pattern."""
+
     effect: Effect
-    pattern: Question  # any part may be ANY
+    pattern: AccessRequest  # any part may be ANY
     expires: float | None = None
 
     def has_expired(self, now: float) -> bool:
         return self.expires is not None and now >= self.expires
 
-    def matches(self, question: Question) -> bool:
-        parts = zip(*map(msgspec.structs.astuple, (self.pattern, question)), strict=True)
+    def matches(self, request: AccessRequest) -> bool:
+        if request.op in OWNER_OPERATIONS and self.pattern.op == ANY and self.effect != "deny":
+            return False
+        parts = zip(*map(msgspec.structs.astuple, (self.pattern, request)), strict=True)
         return all(wanted in (ANY, given) for wanted, given in parts)
 
 
-def deciding_rule(rules: Iterable[Rule], question: Question, now: float) -> Rule | None:
+def deciding_rule(
+    rules: Iterable[PolicyRule], request: AccessRequest, now: float
+) -> PolicyRule | None:
     """None means deny."""
-    matching = [rule for rule in rules if rule.matches(question) and not rule.has_expired(now)]
+    matching = [rule for rule in rules if rule.matches(request) and not rule.has_expired(now)]
     return min(matching, key=lambda rule: _STRONGEST_FIRST.index(rule.effect), default=None)

@@ -1,4 +1,4 @@
-"""RFC 9421 signatures on HTTP requests."""
+"""This module signs and verifies HTTP requests, as RFC 9421 describes."""
 
 import datetime
 import os
@@ -28,7 +28,10 @@ _HOW_TO_SIGN = (
 
 
 class SignRequests(httpx.Auth):
-    requires_request_body = True
+    """This httpx authentication signs each request with one key.
+
+    A streamed body is not signed, so its route must take the body's hash in the query.
+    """
 
     def __init__(self, key: SigningKey) -> None:
         self._key_id = key.public.hex()
@@ -40,18 +43,21 @@ class SignRequests(httpx.Auth):
         )
 
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        is_whole = isinstance(request.stream, httpx.ByteStream)
         self._signer.sign(
             request,
             key_id=self._key_id,
             nonce=os.urandom(16).hex(),
             label="relayd",
             covered_component_ids=COVERED,
-            body=request.content or None,
+            body=(request.content or None) if is_whole else None,
         )
         yield request
 
 
 class ReceivedRequest(NamedTuple):
+    """This has the parts of an incoming request that a signature covers."""
+
     method: str
     url: str
     headers: Mapping[str, str]
@@ -59,24 +65,26 @@ class ReceivedRequest(NamedTuple):
 
 
 class Signer(NamedTuple):
+    """This is the key that signed a request, and the request's nonce."""
+
     key: bytes
     nonce: str
 
 
-class _KeyIsItsOwnId(HTTPSignatureKeyResolver):
+class _HexKeyResolver(HTTPSignatureKeyResolver):
     def resolve_public_key(self, key_id: str) -> Ed25519PublicKey:
         return Ed25519PublicKey.from_public_bytes(bytes.fromhex(key_id))
 
 
-class _TimelessVerifier(HTTPMessageVerifier):
+class _AnyAgeVerifier(HTTPMessageVerifier):
     def validate_created_and_expires(self, sig_input: Any, max_age: Any = None) -> None:
         pass
 
 
 def verify_request(request: ReceivedRequest, *, check_age: bool = True) -> Signer:
     """Say which key signed the request. Whether that key has any rights is the caller's matter."""
-    kind = HTTPMessageVerifier if check_age else _TimelessVerifier
-    verifier = kind(signature_algorithm=algorithms.ED25519, key_resolver=_KeyIsItsOwnId())
+    kind = HTTPMessageVerifier if check_age else _AnyAgeVerifier
+    verifier = kind(signature_algorithm=algorithms.ED25519, key_resolver=_HexKeyResolver())
     try:
         (result,) = verifier.verify(
             request, max_age=MAX_AGE, require_components=COVERED, body=request.body

@@ -1,1 +1,1 @@
-"""The `relayd` command, and the wiring of the daemon."""
+"""This package holds the `relayd` command, and wires the daemon together."""

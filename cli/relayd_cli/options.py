@@ -1,4 +1,6 @@
-"""The options that many commands share, and the node and caller that they act for."""
+"""This module holds the options that many commands share, and the node and caller that they act
+for.
+"""
 
 import os
 from collections.abc import Callable
@@ -6,22 +8,27 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from relayd.home import Home
-from relayd_cli.resident.client import describe_process
+from relayd.common.home import Home
+from relayd_cli.ipc.client import describe_process
 
 if TYPE_CHECKING:
-    from relayd.node import Node
     from relayd.rooms.directory import Room
     from relayd.seats.caller import Actor, Caller
+    from relayd.store.node import Node
     from relayd.teams.directory import Team
 
 
 def open_node(name: str | None = None) -> "Node":
-    from relayd.node import Node
+    from relayd.rooms.file_refresh import refreshing_room_files
+    from relayd.scrubbing.without_daemon import scrub_if_due
+    from relayd.store.node import Node
+    from relayd_cli.output import print_stderr
 
     node = Node.open(Home.from_environment(), name)
     if context := click.get_current_context(silent=True):
         context.call_on_close(node.close)
+        context.call_on_close(lambda: scrub_if_due(node))
+        context.with_resource(refreshing_room_files(node, print_stderr))
     return node
 
 
@@ -78,7 +85,7 @@ class Duration(click.ParamType):  # type: ignore[type-arg]
     name = "seconds"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> float:
-        from relayd.times import parse_duration
+        from relayd.common.times import parse_duration
 
         return parse_duration(str(value))
 
@@ -98,7 +105,52 @@ as_option = click.option(
     shell_complete=complete_seat,
     help="The seat to act as. [env: RELAYD_SEAT]",
 )
+since_option = click.option(
+    "--since",
+    metavar="TIME",
+    help="Only from then on: 12h, 22:00, yesterday or 2026-09-01, in local time.",
+)
+attach_option = click.option(
+    "--attach",
+    type=click.Path(readable=False),
+    multiple=True,
+    help="Attach a file of up to 1 GiB. Repeat it for up to 100 files.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def request_options(request: type, *leave_out: str) -> Callable[..., Any]:
+    """Make a flag or text option of each field of a request that is optional and has help."""
+    from msgspec import inspect
+
+    described = inspect.type_info(request)
+    assert isinstance(described, inspect.StructType)
+
+    def add_options(command: Callable[..., None]) -> Callable[..., None]:
+        for field in reversed(described.fields):
+            about = field.type
+            if field.required or field.name in leave_out or not isinstance(about, inspect.Metadata):
+                continue
+            if about.extra and about.extra_json_schema:
+                is_flag = isinstance(about.type, inspect.BoolType)
+                command = click.option(
+                    f"--{field.name.replace('_', '-')}",
+                    is_flag=is_flag,
+                    default=field.default,
+                    metavar=None if is_flag else about.extra["metavar"],
+                    help=about.extra_json_schema["description"],
+                )(command)
+        return command
+
+    return add_options
+
+
+verbose_option = click.option(
+    "--verbose", "-v", is_flag=True, help="Show each agent's route, and the evidence for it."
+)
+node_option = click.option(
+    "--node", metavar="NODE", shell_complete=complete_node, help="By default, this one."
+)
 
 
 def limit_option(default: int) -> Callable[..., Any]:

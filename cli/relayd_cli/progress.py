@@ -1,10 +1,10 @@
-"""One progress bar for all long work: on stderr, and only at a terminal."""
+"""This module shows one progress bar for all long work: on stderr, and only at a terminal."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from relayd.upkeep.progress import Progress, unwatched
+from relayd.common.progress import Progress, no_progress
 
 _STDERR = 2
 
@@ -13,7 +13,7 @@ _STDERR = 2
 def progress_bar() -> Iterator[Progress]:
     """It appears with the first report, shows one stage at a time, and leaves nothing behind."""
     if not os.isatty(_STDERR):
-        yield unwatched
+        yield no_progress
         return
     from rich import progress
     from rich.console import Console

@@ -1,4 +1,4 @@
-"""Prints docs/commands.md from the commands' own help: python -m relayd_cli.reference"""
+"""This module prints docs/commands.md from the commands' help, when it is run with `python -m`."""
 
 import inspect
 from collections.abc import Iterator
@@ -7,14 +7,14 @@ import click
 
 from relayd_cli.root import COMMANDS, root
 
-_OPENING = """# Commands
+_HEADER = """# Commands
 
 This page is `--help` for every command. `python -m relayd_cli.reference` writes it.
 
 | Everywhere | |
 |---|---|
 | State | `$RELAYD_HOME`, by default `~/.relayd` |
-| `--team TEAM` | or `RELAYD_TEAM`; needless when the project or the node has only one |
+| `--team TEAM` | or `RELAYD_TEAM`; not needed when the project or the node has only one |
 | `--as SEAT` | or `RELAYD_SEAT`; the acting seat |
 | Both of those | are accepted by every command, and ignored by one that does not list them |
 | `--json` | one JSON value on stdout; streams print one a line |
@@ -42,7 +42,7 @@ def _describe(command: click.Command, context: click.Context) -> Iterator[str]:
 
 
 def reference() -> str:
-    context, parts = click.Context(root, info_name="relayd"), [_OPENING]
+    context, parts = click.Context(root, info_name="relayd"), [_HEADER]
     for heading, modules in COMMANDS.items():
         parts.append(f"## {heading}\n")
         for name in (name for names in modules.values() for name in names):

@@ -1,4 +1,7 @@
-"""The table of commands. A command's module is imported only when that command is used."""
+"""This module holds the table of commands.
+
+A command's module is imported only when that command is used.
+"""
 
 import gc
 import os
@@ -12,10 +15,13 @@ import relayd
 # Heading in --help, then module, then the commands that it defines.
 COMMANDS = {
     "Mail": {
-        "send": ["send", "retract"],
+        "send": ["send", "reply", "retract"],
+        "erase": ["erase"],
         "inbox": ["inbox", "read", "ack", "wait"],
         "history": ["watch", "history", "thread", "receipts"],
+        "file": ["file"],
         "room": ["room"],
+        "schedule": ["schedule"],
         "search": ["search"],
         "mcp": ["mcp"],
         "seat": ["seat"],
@@ -35,23 +41,29 @@ COMMANDS = {
     "Control": {
         "control": ["peek", "poke", "spawn", "stop", "agents", "launch"],
         "policy": ["policy"],
-        "approvals": ["approvals", "approve", "deny"],
+        "approvals": ["approvals", "approve", "deny", "answer"],
         "audit": ["audit"],
     },
     "Machines and teams": {
         "status": ["status"],
+        "report": ["report"],
+        "attention": ["attention"],
+        "notify": ["notify"],
         "web": ["web"],
         "team": ["team"],
+        "project": ["project"],
         "peer": ["peer"],
         "sync": ["sync"],
         "pair": ["pair"],
+        "upgrade": ["upgrade-step"],
     },
     "This node": {
-        "node": ["init", "up", "down", "daemon", "tunnel"],
+        "node": ["init", "node", "up", "down", "daemon", "tunnel"],
         "doctor": ["doctor"],
         "service": ["service"],
-        "upkeep": ["backup", "restore", "verify", "rebuild"],
+        "maintenance": ["backup", "restore", "verify", "rebuild"],
         "key": ["key"],
+        "uninstall": ["uninstall"],
         "demo": ["demo"],
         "completion": ["completion"],
     },
@@ -73,7 +85,7 @@ def _accept_team_and_seat(command: click.Command) -> None:
             command.params.append(click.Option([flag, name], hidden=True, expose_value=False))
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
@@ -81,7 +93,7 @@ class _Commands(click.Group):
         if cmd_name not in _MODULES:
             return None
         module = import_module(f"relayd_cli.commands.{_MODULES[cmd_name]}")
-        command: click.Command = getattr(module, f"{cmd_name}_command")
+        command: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
         _accept_team_and_seat(command)
         return command
 
@@ -89,7 +101,7 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in _MODULES and not ctx.resilient_parsing:
-            from relayd.names import suggest
+            from relayd.common.names import suggest
 
             ctx.fail(f"No such command {args[0]!r}. {suggest(args[0], _MODULES)}")
         return super().resolve_command(ctx, args)
@@ -107,7 +119,7 @@ class _Commands(click.Group):
                 )
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(relayd.__version__, prog_name="relayd", message="%(prog)s %(version)s")
 def root() -> None:
     """Mail for coding agents, across every machine that you can SSH into.
@@ -129,7 +141,7 @@ def root() -> None:
 
 def run() -> int:
     if not sys.argv[1:] and "_RELAYD_COMPLETE" not in os.environ:
-        from relayd_cli.workspace.entrance import open_workspace
+        from relayd_cli.workspace.startup import open_workspace
 
         if (code := open_workspace()) is not None:
             return code

@@ -1,19 +1,21 @@
-"""What to tell an agent whose sandbox keeps a command from the store."""
+"""This module decides what to tell an agent whose sandbox keeps a command from the store."""
 
 import errno
 import os
 
 import apsw
 
-from relayd.environment import CONVERSATION_VARIABLES
-from relayd.home import Home
+from relayd.common.home import Home
+from relayd.harness_api.environment import conversation_variables
 from relayd_auth.errors import RelaydError
 
 _TOOL_FOR = {
     **{name: name for name in ("send", "inbox", "read", "ack", "wait", "thread", "whoami")},
+    "file get": "file_get",
     "seat claim": "claim",
     "seat list": "roster",
     "status": "roster",
+    "task fetch": "task_fetch",
 }
 
 
@@ -25,7 +27,7 @@ def explain_sandbox(error: Exception, arguments: list[str]) -> RelaydError | Non
         and error.errno in (errno.EROFS, errno.EACCES, errno.EPERM)
         and str(error.filename or home).startswith(home)
     )
-    if not denied or not any(map(os.environ.get, CONVERSATION_VARIABLES.values())):
+    if not denied or not any(map(os.environ.get, conversation_variables().values())):
         return None
     tool = _TOOL_FOR.get(" ".join(arguments[:2])) or _TOOL_FOR.get("".join(arguments[:1]))
     return RelaydError(

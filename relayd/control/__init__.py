@@ -1,1 +1,1 @@
-"""Peek, poke, spawn and stop: the machine that is acted on decides, and keeps the record."""
+"""This package runs peek, poke, spawn and stop, which the target machine decides on and records."""

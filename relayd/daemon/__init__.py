@@ -1,1 +1,1 @@
-"""The one daemon of a home: finding, starting and stopping it, and the links that it owns."""
+"""This package finds, starts and stops a home's one daemon, and runs its links."""

@@ -1,28 +1,33 @@
-"""What a node owes its own seats after the log has changed, such as news of a lost claim."""
+"""A duty is work that is due after the log has changed, such as telling a seat of a lost claim."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
-from relayd.daemon.repeating import on_each_change
 from relayd.daemon.runtime import Runtime
-from relayd.node import Node
-from relayd.seats.conflicts import tell_losers
-from relayd.tasks.telling import announce_ready, free_tasks, tell_of_losses
-from relayd.wake.waker import Waker
-from relayd_sync.worker import Pulse
+from relayd.store.node import Node
+from relayd_sync.storage.async_store import Notifier
 
-# A duty only reads, and yields the writes that are due. Each write must be safe to repeat.
-Duty = Callable[[Node], Iterator[Callable[[Node], None]]]
-DUTIES: tuple[Duty, ...] = (tell_losers, free_tasks, tell_of_losses, announce_ready)
+# A duty only reads, and yields the writes that are due. Each write must be safe to repeat. It may
+# also yield a number of seconds, after which it is run again even if nothing has changed.
+Duty = Callable[[Node], Iterator[Callable[[Node], None] | float]]
+_RECHECK_S = 60.0  # a timer does not follow a clock that is set, or a machine that sleeps
 _GATHER_S = 0.2
 
 
-async def do_duties(runtime: Runtime) -> None:
-    store, stirred = runtime.store, Pulse()
-    store.changed.listeners.add(stirred.beat)
-    runtime.part(Waker).sharing.changed.listeners.add(stirred.beat)  # a seat may have become idle
+def run_duties(runtime: Runtime, duties: Mapping[str, Duty], *triggers: Notifier) -> None:
+    """Run each duty as a job of that name, after each change of the store and each trigger."""
+    store, changed = runtime.store, Notifier()
+    for trigger in (store.changed, *triggers):
+        trigger.listeners.add(changed.notify)
 
-    async def do_all() -> None:
-        for write in await store.read(lambda node: [w for duty in DUTIES for w in duty(node)]):
-            await store.write(write)
+    async def run(duty: Duty) -> float | None:
+        delays = []
+        for due in await store.read(lambda node: list(duty(node))):
+            if callable(due):
+                await store.write(due)
+            else:
+                delays.append(due)
+        return min(_RECHECK_S, *delays) if delays else None
 
-    await on_each_change(stirred, do_all, "a duty failed", gather_s=_GATHER_S)
+    for name, duty in duties.items():
+        runtime.jobs.start(name, partial(run, duty), on=changed, gather_s=_GATHER_S)

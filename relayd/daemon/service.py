@@ -1,16 +1,15 @@
-"""Installing, removing and describing the service that keeps a home's daemon running."""
+"""This module installs, removes and describes the service that keeps a home's daemon running."""
 
 import os
 
 import msgspec
 
-import relayd
-from relayd.daemon import lifecycle
-from relayd.daemon.managers import installed
-from relayd.daemon.managers.base import ManagerError
+from relayd.common.home import Home
+from relayd.daemon import lifecycle, service_record
 from relayd.daemon.record import running_daemon
-from relayd.home import Home
-from relayd.node import Node
+from relayd.store.node import Node
+from relayd.system.services.base import ServiceManagerError
+from relayd.system.services.managers import MANAGERS
 from relayd_auth.errors import Refused, RelaydError
 
 
@@ -27,10 +26,11 @@ class ServiceStatus(msgspec.Struct):
 def install(node: Node) -> ServiceStatus:
     """A daemon that already runs as this very service is left running."""
     home = node.home
-    manager = installed.installed_service(home) or installed.available_manager(home)
+    manager = service_record.installed_service(home) or service_record.available_manager(home)
     if manager is None:
+        programs = " nor ".join(kind.program for kind in MANAGERS.values())
         raise RelaydError(
-            "This machine has neither systemctl nor launchctl on PATH.",
+            f"This machine has neither {programs} on PATH.",
             "Use `relayd up`, or have your own supervisor run `relayd daemon`.",
         )
     if os.path.lexists(manager.file) and not manager.owns_file():
@@ -38,9 +38,9 @@ def install(node: Node) -> ServiceStatus:
     manager.require_reachable()
     folders = dict.fromkeys(filter(os.path.isabs, os.get_exec_path()))
     search_path = os.pathsep.join(folders)
-    wanted = installed.definition(manager, home, search_path)
+    wanted = service_record.definition(manager, home, search_path)
     unchanged = manager.owns_file() and manager.file.read_bytes() == wanted
-    installed.define(manager, home, search_path)
+    service_record.write_definition(manager, home, search_path)
     if not (unchanged and status(home).running):
         lifecycle.stop(home)
     lifecycle.start(node)
@@ -51,16 +51,16 @@ def install(node: Node) -> ServiceStatus:
 
 def uninstall(home: Home) -> bool:
     """Return whether there was a service. A daemon that is not the service's is left running."""
-    manager = installed.installed_service(home)
+    manager = service_record.installed_service(home)
     if manager:
         manager.stop()
         manager.remove()
-    installed.note_file(home).unlink(missing_ok=True)
+    service_record.record_file(home).unlink(missing_ok=True)
     return manager is not None
 
 
 def status(home: Home) -> ServiceStatus:
-    manager = installed.installed_service(home)
+    manager = service_record.installed_service(home)
     if manager is None:
         return ServiceStatus(installed=False)
     found = ServiceStatus(True, manager=manager.kind, name=manager.name, file=str(manager.file))
@@ -68,12 +68,12 @@ def status(home: Home) -> ServiceStatus:
     try:
         manager.require_reachable()
         found.running = daemon is not None and daemon.pid == manager.pid()
-    except ManagerError as error:
+    except ServiceManagerError as error:
         found.warnings.append(f"{error.cause}\n{error.next_step}")
     if daemon and found.running:
         found.pid = daemon.pid
-        if daemon.version != relayd.__version__:
-            found.warnings.append(f"It runs version {daemon.version}; `relayd up` replaces it.")
+        if difference := daemon.outdated():
+            found.warnings.append(f"{difference} `relayd up` replaces it.")
     elif daemon:
         found.warnings.append(
             f"The daemon, pid {daemon.pid}, runs outside the service, so nothing restarts it. "

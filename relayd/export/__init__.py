@@ -1,1 +1,1 @@
-"""Writing a task, thread, room or team out, for people who are not in the team."""
+"""This package writes out a task, thread, room or team, for people who are not in the team."""

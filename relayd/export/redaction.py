@@ -1,17 +1,19 @@
-"""Taking secrets, home paths and host names out, and keeping count of what went."""
+"""This module takes out secrets, home paths and host names, and counts them."""
 
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
 from relayd.export.secrets import Span, secrets_in
-from relayd.links.peers import known_nodes
-from relayd.node import Node
-from relayd_sync.dials import saved_dials
+from relayd.store.node import Node
+from relayd.teams.known_nodes import known_nodes
+from relayd_sync.broker.settings import saved_brokers
+from relayd_sync.transport.dials import all_dials
 
 HOME, HOST = "home path", "host name"
 _HOMES = r"(?<![\w.])(?:/home/[^\s/'\"`:]+|/Users/[^\s/'\"`:]+|/root\b)|[A-Z]:\\Users\\[^\s\\]+"
@@ -26,7 +28,7 @@ _IDS = ("id", "reply_to", "replaces", "replaced_by", "room", "after", "waiting_o
 _NODES = ("node", "unseen_by")
 
 
-class Removed(msgspec.Struct):
+class Redaction(msgspec.Struct):
     kind: str
     found: str  # of a secret, only its start
     becomes: str
@@ -36,11 +38,13 @@ class Removed(msgspec.Struct):
 class Redactor:
     def __init__(self, node: Node) -> None:
         names = {node.name, os.uname().nodename, *known_nodes(node).values()}
-        for dial in saved_dials(node):
+        for dial in all_dials(node):
             names |= {
                 (dial.destination or "").rpartition("@")[2],
                 (dial.at or "").rpartition(":")[0],
             }
+        for setting in saved_brokers(node).values():
+            names |= {urlsplit(url).hostname or "" for url in setting.urls}
         # A name of one or two letters is also a word, so it counts only in an address.
         known = "|".join(
             ("" if len(name) > 2 else "(?<=@)") + re.escape(name)
@@ -52,8 +56,8 @@ class Redactor:
         self._aliases: dict[str, str] = {}
         self._removed: Counter[tuple[str, str, str]] = Counter()
 
-    def removed(self) -> list[Removed]:
-        return [Removed(*what, count) for what, count in sorted(self._removed.items())]
+    def removed(self) -> list[Redaction]:
+        return [Redaction(*what, count) for what, count in sorted(self._removed.items())]
 
     def clean(self, value: Any, field: str = "") -> Any:
         if isinstance(value, dict):
@@ -62,7 +66,7 @@ class Redactor:
             return [self.clean(each, field) for each in value]
         if not isinstance(value, str) or field in _IDS:
             return value
-        return self._stand_in(HOST, value) if field in _NODES else self._text(value)
+        return self._replacement(HOST, value) if field in _NODES else self._text(value)
 
     def _spans(self, text: str) -> Iterator[Span]:
         yield from secrets_in(text)
@@ -74,11 +78,11 @@ class Redactor:
         parts, done = [], 0
         for start, end, kind in sorted(self._spans(text), key=lambda span: (span[0], -span[1])):
             if start >= done:
-                parts += [text[done:start], self._stand_in(kind, text[start:end])]
+                parts += [text[done:start], self._replacement(kind, text[start:end])]
             done = max(done, end)
         return "".join([*parts, text[done:]])
 
-    def _stand_in(self, kind: str, found: str) -> str:
+    def _replacement(self, kind: str, found: str) -> str:
         if kind == HOST:
             found = found.lower()
             becomes = self._aliases.setdefault(found, f"host-{len(self._aliases) + 1}")

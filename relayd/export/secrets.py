@@ -1,24 +1,24 @@
-"""Where the secrets in a text are, by detect-secrets. Nothing is checked over the network."""
+"""This module finds where the secrets in a text are, by detect-secrets.
+
+Nothing is checked over the network.
+"""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
+from relayd.common.credentials import PATTERNS
+
 Span = tuple[int, int, str]
 
-# detect-secrets finds only a key's first line, and knows none of these tokens.
-_OURS = {
-    "Private Key": r"-----BEGIN [\w ]*PRIVATE KEY[\w ]*-----.*?(?:-----END [\w ]*-----|\Z)",
-    "API Key": r"\b(?:sk-(?:ant|proj)-|github_pat_)[\w-]{20,}",
-    "Bearer Token": r"(?<=Bearer )[\w.~+/=-]{16,}",
-    "relayd Invitation": r"\brelayd1-[\w-]{40,}",
-}
 _LONG_WORD = re.compile(r"[A-Za-z0-9+/_=-]{32,}")
 _TOKEN_REST = re.compile(r"[\w+/=-]*")
 _ASSIGNED = (
-    r"""\w{0,40}[\]'"]{0,2}[ \t]*(?::=|=>|=|:)[ \t]*(?:(["'`])(.{1,500}?)\1|([^\s"'`]{4,500}))"""
+    r"""\w{0,40}[\]'"]{0,2}[ \t]*+(?::=|=>|=|:)[ \t]*+(?:(["'`])(.{1,500}?)\1|([^\s"'`]{4,500}))"""
 )
+_SPACES = re.compile(" {3,}")
 _WINDOW = 4000  # some patterns take quadratic time in a line's length
 
 
@@ -39,18 +39,39 @@ def _detectors() -> tuple[list[tuple[str, re.Pattern[str]]], re.Pattern[str], An
     return patterns, keyword, Base64HighEntropyString()
 
 
+def _squeeze(text: str) -> tuple[str, Callable[[int], int]]:
+    """The text with at most two spaces in a row, and what turns its offsets into the original's.
+
+    Some patterns take cubic time in the length of a run of spaces.
+    """
+    cuts, removed = [], [0]
+    for run in _SPACES.finditer(text):
+        cuts.append(run.start() + 1 - removed[-1])
+        removed.append(removed[-1] + len(run[0]) - 2)
+    return _SPACES.sub("  ", text), lambda offset: offset + removed[bisect_left(cuts, offset)]
+
+
+def _matches(kind: str, pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
+    rest = range(0)
+    for start in range(0, len(text), _WINDOW // 2):
+        for found in pattern.finditer(text, start, start + _WINDOW):
+            if kind == "Basic Auth Credentials":
+                yield found.span(1)
+                continue
+            # A pattern may match only the start of a token. A long token is scanned once.
+            if found.end() not in rest:
+                tail = _TOKEN_REST.match(text, found.end())
+                rest = range(found.end(), (tail or found).end() + 1)
+            yield found.start(), rest[-1]
+
+
 def secrets_in(text: str) -> Iterator[Span]:
     patterns, keyword, entropy = _detectors()
-    for kind, own in _OURS.items():
-        yield from ((*found.span(), kind) for found in re.finditer(own, text, re.DOTALL))
-    for start in range(0, len(text), _WINDOW // 2):
-        for kind, pattern in patterns:
-            for found in pattern.finditer(text, start, start + _WINDOW):
-                if kind == "Basic Auth Credentials":
-                    yield *found.span(1), kind
-                else:  # a pattern may match only the start of a token
-                    rest = _TOKEN_REST.match(text, found.end())
-                    yield found.start(), rest.end() if rest else found.end(), kind
+    for kind, _, own in PATTERNS:
+        yield from ((*found.span(), kind) for found in re.finditer(own, text))
+    squeezed, place = _squeeze(text)
+    for kind, pattern in patterns:
+        yield from ((place(a), place(b), kind) for a, b in _matches(kind, pattern, squeezed))
     for found in keyword.finditer(text):
         value = found[2] or found[3]
         if value[0] not in "$<{%" and (

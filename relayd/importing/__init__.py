@@ -1,1 +1,1 @@
-"""Moving in: a reader for each other tool, and one importer."""
+"""This package imports mail, with a reader for each other tool and one importer."""

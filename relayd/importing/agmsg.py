@@ -1,4 +1,4 @@
-"""agmsg: a roster file for each team, and SQLite stores with or without 1.x's event log."""
+"""This module reads agmsg's roster files, and its SQLite stores with or without 1.x's event log."""
 
 import hashlib
 from collections import Counter
@@ -8,8 +8,16 @@ from pathlib import Path
 import apsw
 import msgspec
 
-from relayd.importing.naming import team_name
-from relayd.importing.records import Letter, Member, Record, parse_time, skipped, wrong_folder
+from relayd.common.parsing import decode_json
+from relayd.importing.names import team_name
+from relayd.importing.records import (
+    SourceMember,
+    SourceMessage,
+    SourceRecord,
+    parse_time,
+    skipped,
+    wrong_folder,
+)
 from relayd.importing.snapshots import columns, read_stores, require_layout
 
 _NEWEST_SCHEMA = 1
@@ -60,19 +68,19 @@ FROM mail ORDER BY unixepoch(at), row, seq
 """
 
 
-class _Registration(msgspec.Struct):
+class _AgmsgRegistration(msgspec.Struct):
     project: str | None = None
 
 
-class _Agent(_Registration):
-    registrations: list[_Registration] = []
+class _AgmsgAgent(_AgmsgRegistration):
+    registrations: list[_AgmsgRegistration] = []
 
 
-class _Config(msgspec.Struct):
-    agents: dict[str, _Agent]
+class _AgmsgConfig(msgspec.Struct):
+    agents: dict[str, _AgmsgAgent]
 
 
-def read(path: Path) -> Iterator[Record]:
+def read(path: Path) -> Iterator[SourceRecord]:
     folder = path.parent if path.name == "messages.db" else path
     folder = folder.parent if folder.name == "db" and not (folder / "db").is_dir() else folder
     main, others = folder / "db/messages.db", sorted(folder.glob("db/teams/*/messages.db"))
@@ -82,23 +90,23 @@ def read(path: Path) -> Iterator[Record]:
         yield from _roster(config)
     for log in sorted(folder.glob("db/**/*.jsonl")):
         yield skipped(log, "only agmsg's SQLite stores are read")
-    yield from read_stores(main, others, _letters)
+    yield from read_stores(main, others, _messages)
 
 
-def _roster(config: Path) -> Iterator[Record]:
+def _roster(config: Path) -> Iterator[SourceRecord]:
     team = config.parent.name
     try:
-        agents = msgspec.json.decode(config.read_text("utf-8-sig"), type=_Config).agents
+        agents = decode_json(config.read_text("utf-8-sig"), _AgmsgConfig).agents
     except (ValueError, OSError) as error:
         yield skipped(config, f"a roster in JSON and UTF-8 was expected ({error})")
         return
-    yield Member(team)
+    yield SourceMember(team)
     for name, agent in agents.items():
         for registration in agent.registrations or [agent]:
-            yield Member(team, name, registration.project)
+            yield SourceMember(team, name, registration.project)
 
 
-def _letters(db: apsw.Connection, store: Path) -> Iterator[Record]:
+def _messages(db: apsw.Connection, store: Path) -> Iterator[SourceRecord]:
     events = columns(db, "events")
     tables = {"messages": _MESSAGES} | ({"events": _EVENTS} if events else {})
     require_layout(db, store, _NEWEST_SCHEMA, **tables)
@@ -121,4 +129,6 @@ def _letters(db: apsw.Connection, store: Path) -> Iterator[Record]:
         pair = hashlib.sha256(f"{sender}\0{to}".encode()).hexdigest()[:16]
         equals[same := (team_name(team), pair, hashlib.sha256(body).digest())] += 1
         readers = (to,) if is_read else ()
-        yield Letter(team, place, f"{pair}.{equals[same]}", sender, (to,), sent_ms, body, readers)
+        yield SourceMessage(
+            team, place, f"{pair}.{equals[same]}", sender, (to,), sent_ms, body, readers
+        )

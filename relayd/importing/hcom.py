@@ -1,4 +1,4 @@
-"""hcom: one table of events, which holds copies of other devices' if it was relayed."""
+"""This module reads hcom's table of events, which may hold copies of other devices' events."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +6,16 @@ from pathlib import Path
 import apsw
 import msgspec
 
-from relayd.importing.records import Letter, Member, Note, Record, parse_time, skipped, wrong_folder
+from relayd.common.parsing import decode_json
+from relayd.importing.records import (
+    ImportNote,
+    SourceMember,
+    SourceMessage,
+    SourceRecord,
+    parse_time,
+    skipped,
+    wrong_folder,
+)
 from relayd.importing.snapshots import read_stores, require_layout
 
 TEAM = "hcom"
@@ -14,54 +23,54 @@ _NEWEST_SCHEMA = 20
 _DATA = "iif(json_valid(data), data, '{}')"
 
 
-class _Relay(msgspec.Struct):
+class _HcomRelay(msgspec.Struct):
     id: int  # on the device that sent it
     short: str = ""  # that device's CODE
 
 
-class _Message(msgspec.Struct):
+class _HcomMessage(msgspec.Struct):
     sender: str = msgspec.field(name="from")
     text: str
     delivered_to: tuple[str, ...] = ()
     intent: str | None = None
     thread: str | None = None
     reply_to: str | int | None = None
-    relay: _Relay | None = msgspec.field(name="_relay", default=None)
+    relay: _HcomRelay | None = msgspec.field(name="_relay", default=None)
 
 
-def read(path: Path) -> Iterator[Record]:
+def read(path: Path) -> Iterator[SourceRecord]:
     folder = path.parent if path.name == "hcom.db" else path
     folder = folder / ".hcom" if (folder / ".hcom").is_dir() else folder
     main, archived = folder / "hcom.db", sorted(folder.glob("archive/*/hcom.db"))
     if not (main.is_file() or archived):
         raise wrong_folder(path, "hcom", "hcom.db", "it, usually ~/.hcom")
-    yield Member(TEAM)
+    yield SourceMember(TEAM)
     yield from read_stores(main, archived, _records)
 
 
-def _records(db: apsw.Connection, store: Path) -> Iterator[Record]:
+def _records(db: apsw.Connection, store: Path) -> Iterator[SourceRecord]:
     events = "id, timestamp, type, instance, data"
     instances = "name, last_event_id, directory"
     require_layout(db, store, _NEWEST_SCHEMA, events=events, instances=instances)
     if store.parent.parent.name != "archive":
         query = "SELECT name, directory FROM instances WHERE name NOT LIKE '%:%'"
-        yield from (Member(TEAM, name, directory) for name, directory in db.execute(query))
-    cursors, places = _cursors(db), _Places(db, store)
+        yield from (SourceMember(TEAM, name, directory) for name, directory in db.execute(query))
+    cursors, places = _cursors(db), _ReplyTargets(db, store)
     for row, at, data in db.execute(
         "SELECT id, CAST(timestamp AS BLOB), CAST(data AS BLOB) FROM events"
         " WHERE type = 'message' ORDER BY id"
     ):
         try:
-            message = msgspec.json.decode(data or b"", type=_Message)
+            message = decode_json(data or b"", _HcomMessage)
             sent_ms = parse_time((at or b"").decode())
         except ValueError as error:
             yield skipped(places.of(row), error)
             continue
         for name in (message.sender, *message.delivered_to):
             if ":" in name:
-                yield Note("name", f"{name}, of another device, is {_bare(name)} here.")
+                yield ImportNote("name", f"{name}, of another device, is {_bare(name)} here.")
         labels = {"intent": message.intent, "thread": message.thread}
-        yield Letter(
+        yield SourceMessage(
             team=TEAM,
             place=places.of(row),
             source_id=str(message.relay.id if message.relay else row),
@@ -89,7 +98,7 @@ def _cursors(db: apsw.Connection) -> dict[str, int]:
     return {name: at for name, at in found if isinstance(at, int) and name and ":" not in name}
 
 
-class _Places:
+class _ReplyTargets:
     """A reply names `ID` on its sender's device, or `ID:CODE` on another."""
 
     def __init__(self, db: apsw.Connection, store: Path) -> None:
@@ -104,7 +113,7 @@ class _Places:
     def of(self, row: object) -> str:
         return f"{self._store}, event {row}"
 
-    def answered_by(self, message: _Message) -> str | None:
+    def answered_by(self, message: _HcomMessage) -> str | None:
         if not message.reply_to:
             return None
         number, _, code = str(message.reply_to).upper().partition(":")

@@ -1,23 +1,26 @@
-"""`import`: read all of a source, then add what the node lacks, in short transactions."""
+"""This module reads all of a source, then adds what the node lacks, in short transactions."""
 
 import time
 from contextlib import closing
 from pathlib import Path
 
+from relayd.common.names import parse_name
+from relayd.common.progress import Progress, no_progress
+from relayd.common.text import one_line, pluralize
 from relayd.importing import agmsg, hcom, roundtable
-from relayd.importing.naming import team_name
-from relayd.importing.records import Note
-from relayd.importing.report import Notes, Report, printable
-from relayd.importing.staging import Stage
-from relayd.importing.writing import Writer
-from relayd.names import parse_name
-from relayd.node import Node
+from relayd.importing.names import team_name
+from relayd.importing.records import ImportNote
+from relayd.importing.report import ImportNotes, ImportReport, printable
+from relayd.importing.staging import StagingArea
+from relayd.importing.writer import ImportWriter
+from relayd.maintenance.disk_space import require_space
+from relayd.store.node import Node
 from relayd.teams.directory import find_team, projects, team_by_id
-from relayd.upkeep.progress import Progress, unwatched
-from relayd_auth.errors import NotFound
+from relayd_auth.errors import BadInput, NotFound
 
 READERS = {"agmsg": agmsg.read, "hcom": hcom.read, "roundtable": roundtable.read}
-_OTHERS_TURN_S = 0.004  # longer than a waiting writer sleeps between its tries
+_EXAMPLES = 5
+_PAUSE_BETWEEN_BATCHES_S = 0.004  # longer than a waiting writer sleeps between its tries
 
 
 def import_history(
@@ -27,18 +30,19 @@ def import_history(
     *,
     team: str | None = None,
     dry_run: bool = False,
-    progress: Progress = unwatched,
-) -> Report:
+    progress: Progress = no_progress,
+) -> ImportReport:
     """`team` picks one of agmsg's teams. For a tool without teams it is where the mail goes."""
-    source, notes = Path(path).expanduser().resolve(), Notes()
-    with closing(Stage(tool, notes)) as stage:
+    source, notes = Path(path).expanduser().resolve(), ImportNotes()
+    with closing(StagingArea(tool, notes)) as stage:
         for number, record in enumerate(READERS[tool](source)):
             if number % 1000 == 0:
                 progress("Reading", number, None)
             stage.add(record)
+        _refuse_if_nothing_understood(stage, source)
         owners = {root: team_by_id(node, key).name for root, key in projects(node).items()}
         writers = {
-            staged: Writer(node, name, notes, dry_run)
+            staged: ImportWriter(node, name, notes, dry_run)
             for staged, name in _destinations(node, stage, team, owners).items()
         }
         done, total = 0, sum(map(stage.count, writers))
@@ -48,15 +52,32 @@ def import_history(
                     notes.add(note)
             writer.set_up(stage.teams[staged], owners)
             for batch in stage.batches(staged):
+                if not dry_run:  # a message takes room in the log, the tables and the index
+                    size = 3 * sum(len(each.body) for each in batch)
+                    require_space(node.home.path, size, "the imported mail")
                 writer.write(batch)
                 progress("Importing", done := done + len(batch), total)
-                time.sleep(_OTHERS_TURN_S)
+                time.sleep(_PAUSE_BETWEEN_BATCHES_S)
     teams = [writer.report for writer in writers.values()]
-    return Report(tool, printable(str(source)), teams, notes.counts["skipped"], notes.listed())
+    return ImportReport(
+        tool, printable(str(source)), teams, notes.counts["skipped"], notes.listed()
+    )
+
+
+def _refuse_if_nothing_understood(stage: StagingArea, source: Path) -> None:
+    """A source with no mail is fine, but not one whose mail was all left out."""
+    left_out = [one_line(note.text) for note in stage.notes.listed() if note.kind == "skipped"]
+    if left_out and not any(map(stage.count, stage.teams)):
+        count = pluralize(stage.notes.counts["skipped"], "item")
+        cause = f"No message in {source} was understood, and nothing was imported: {count} skipped."
+        raise BadInput(
+            "\n".join([printable(cause), *left_out[:_EXAMPLES]]),
+            f"Check that this is {stage.tool}'s mail. If {stage.tool} is newer, upgrade relayd.",
+        )
 
 
 def _destinations(
-    node: Node, stage: Stage, chosen: str | None, owners: dict[str, str]
+    node: Node, stage: StagingArea, chosen: str | None, owners: dict[str, str]
 ) -> dict[str, str]:
     """The staged teams that are to be imported, each with the team that it goes to."""
     names = sorted(stage.teams)
@@ -66,8 +87,7 @@ def _destinations(
         except NotFound:
             chosen = team_name(chosen) if stage.tool == "agmsg" else parse_name(chosen, "team")
     if stage.tool == "roundtable" and not chosen:
-        (root,) = stage.teams[names[0]].projects
-        chosen = owners.get(root)
+        chosen = next(map(owners.get, stage.teams[names[0]].projects), None)
     if not chosen:
         return {name: name for name in names}
     if stage.tool != "agmsg":
@@ -78,5 +98,5 @@ def _destinations(
             "Name one of those, or leave out --team and RELAYD_TEAM to import them all.",
         )
     if others := ", ".join(name for name in names if name != picked):
-        stage.notes.add(Note("team", f"Only {picked} was asked for, and not {others}."))
+        stage.notes.add(ImportNote("team", f"Only {picked} was asked for, and not {others}."))
     return {picked: chosen}

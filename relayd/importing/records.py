@@ -1,4 +1,4 @@
-"""What a reader yields. Names are as the other tool spells them."""
+"""This module defines what a reader yields. Names are as the other tool spells them."""
 
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -7,20 +7,23 @@ from typing import Literal
 import msgspec
 
 from relayd_auth.errors import BadInput
-from relayd_sync.events import LAST_WALL_MS
+from relayd_sync.storage.events import LAST_WALL_MS
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-class Member(msgspec.Struct):
-    """A registration, of a name, a project or both. With neither it only names the team."""
+class SourceMember(msgspec.Struct):
+    """A member is registered with a name, a project or both.
+
+    With neither it only names the team.
+    """
 
     team: str
     name: str | None = None
     project: str | None = None
 
 
-class Letter(msgspec.Struct):
+class SourceMessage(msgspec.Struct):
     team: str
     place: str  # where a person finds it in the source, and how a reply refers to it
     source_id: str  # the same in every copy of the source
@@ -34,16 +37,16 @@ class Letter(msgspec.Struct):
     summary: str | None = None
 
 
-class Note(msgspec.Struct, frozen=True):
+class ImportNote(msgspec.Struct, frozen=True):
     kind: Literal["skipped", "team", "name", "seat", "project", "body", "reply", "source"]
     text: str
 
 
-Record = Member | Letter | Note
+SourceRecord = SourceMember | SourceMessage | ImportNote
 
 
-def skipped(place: object, why: object) -> Note:
-    return Note("skipped", f"{place} was left out: {str(why).rstrip('.')}.")
+def skipped(place: object, why: object) -> ImportNote:
+    return ImportNote("skipped", f"{place} was left out: {str(why).rstrip('.')}.")
 
 
 def parse_time(text: str) -> int:

@@ -1,7 +1,7 @@
-"""A private copy of another tool's SQLite store.
+"""This module makes a private copy of another tool's SQLite store.
 
-Even a read-only connection creates -wal and -shm files beside a store and writes to the latter,
-so SQLite never sees the original.
+Even a read-only connection creates -wal and -shm files beside a store and writes to the latter, so
+SQLite never sees the original.
 """
 
 import filecmp
@@ -14,16 +14,19 @@ from pathlib import Path
 
 import apsw
 
-from relayd.importing.records import Record, skipped
+from relayd.importing.records import SourceRecord, skipped
+from relayd.maintenance.disk_space import require_space
 from relayd_auth.errors import BadInput, TimedOut
 
-_PATIENCE_S = 60
+_COPY_TIMEOUT_S = 60
 _WAL_HEADER_BYTES = 32
 
 
 def read_stores(
-    main: Path, others: Iterable[Path], read: Callable[[apsw.Connection, Path], Iterator[Record]]
-) -> Iterator[Record]:
+    main: Path,
+    others: Iterable[Path],
+    read: Callable[[apsw.Connection, Path], Iterator[SourceRecord]],
+) -> Iterator[SourceRecord]:
     """A fault in the main store ends the import; one in another is reported."""
     for store in [*others, *([main] if main.is_file() else [])]:
         try:
@@ -38,11 +41,13 @@ def read_stores(
 @contextmanager
 def snapshot(store: Path) -> Iterator[apsw.Connection]:
     with tempfile.TemporaryDirectory(prefix="relayd-import-") as folder:
-        copy, deadline = Path(folder, "copy.db"), time.monotonic() + _PATIENCE_S
-        while not _copied_whole(store.resolve(), copy):
+        copy, deadline = Path(folder, "copy.db"), time.monotonic() + _COPY_TIMEOUT_S
+        files = (Path(f"{store.resolve()}{suffix}") for suffix in ("", "-wal", "-journal"))
+        require_space(folder, sum(map(_size, files)), f"a copy of {store}")
+        while not _try_consistent_copy(store.resolve(), copy):
             if time.monotonic() > deadline:
                 raise TimedOut(
-                    f"{store} changed under each try to copy it, for {_PATIENCE_S} s.",
+                    f"{store} changed under each try to copy it, for {_COPY_TIMEOUT_S} s.",
                     "Run this again when its agents are quieter.",
                 )
             time.sleep(0.02)
@@ -52,11 +57,11 @@ def snapshot(store: Path) -> Iterator[apsw.Connection]:
         except (apsw.NotADBError, apsw.CorruptError, apsw.SQLError) as error:
             raise BadInput(
                 f"{store} cannot be read as the SQLite store that was expected ({error}).",
-                "Import a sound copy of it.",
+                "Import an undamaged copy of it.",
             ) from None
 
 
-def _copied_whole(store: Path, copy: Path) -> bool:
+def _try_consistent_copy(store: Path, copy: Path) -> bool:
     header, changed = _wal_header(store), store.stat().st_mtime_ns
     shutil.copyfile(store, copy)
     for suffix in ("-wal", "-journal"):
@@ -70,6 +75,12 @@ def _copied_whole(store: Path, copy: Path) -> bool:
         return True
     filecmp.clear_cache()
     return filecmp.cmp(store, copy, shallow=False) and store.stat().st_mtime_ns == changed
+
+
+def _size(file: Path) -> int:
+    with suppress(FileNotFoundError):
+        return file.stat().st_size
+    return 0
 
 
 def _wal_header(store: Path) -> bytes:

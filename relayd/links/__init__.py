@@ -1,1 +1,1 @@
-"""Joining teams over links, and the links that this node dials."""
+"""This package joins teams over links, and keeps the links that this node dials."""

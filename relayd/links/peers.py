@@ -1,32 +1,15 @@
-"""The saved links, by the names of their peers."""
+"""This module manages the saved links, by the names of their peers."""
 
 import os
 import shlex
 import shutil
 
-from relayd.names import labels, pick, short_id
-from relayd.node import Node
-from relayd.teams.directory import all_teams
+from relayd.seats.caller import Caller, refuse_agents
+from relayd.store.node import Node
+from relayd.teams.known_nodes import find_peer
 from relayd_auth.errors import BadInput, NotFound
-from relayd_sync.dials import Dial, forget_dial, saved_dials
-from relayd_sync.sockets import parse_address
-
-
-def known_nodes(node: Node) -> dict[bytes, str]:
-    """The other nodes of all our teams, and any that we dial without knowing its name yet."""
-    names = {dial.peer: short_id(dial.peer) for dial in saved_dials(node)}
-    for team in all_teams(node):
-        names |= {key: each.name for key, each in team.roster.items() if key != node.me}
-    return names
-
-
-def peer_labels(node: Node) -> dict[bytes, str]:
-    """As the rosters print them, where our own name may be the reason for a suffix."""
-    return labels(known_nodes(node) | {node.me: node.name})
-
-
-def find_peer(node: Node, name: str) -> bytes:
-    return pick(known_nodes(node), name, "other node", "`relayd status` lists the nodes.")
+from relayd_sync.transport.dials import Dial, forget_dial, saved_dials
+from relayd_sync.util.sockets import parse_address
 
 
 def parse_command(command: str, option: str) -> tuple[str, ...]:
@@ -53,7 +36,8 @@ def make_dial(peer: bytes, at: str | None, via: str | None) -> Dial:
     )
 
 
-def remove_peer(node: Node, name: str) -> None:
+def remove_peer(node: Node, caller: Caller, name: str) -> None:
+    refuse_agents(node, caller, "remove a link")
     dials = saved_dials(node)
     named = [dial.peer for dial in dials if dial.destination == name] or [find_peer(node, name)]
     if named[0] not in {dial.peer for dial in dials}:

@@ -1,1 +1,1 @@
-"""Mail: sending, reading and receipts."""
+"""This package sends and reads mail, and keeps its receipts."""

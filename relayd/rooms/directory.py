@@ -1,17 +1,18 @@
-"""Finding and opening rooms, and who is in them."""
+"""This module finds and opens rooms, and lists who is in them."""
 
 from contextlib import suppress
 
 import msgspec
 
+from relayd.common import next_steps
+from relayd.common.names import fold, id_range, suggest
+from relayd.common.text import one_line, require_text
 from relayd.mail.messages import locate_in
-from relayd.names import fold, id_range, suggest
-from relayd.node import Node
-from relayd.rooms.events import MAX_TITLE, Opened, Pinned, Wake
+from relayd.rooms.events import MAX_TITLE, RoomOpened, SeatPinned, Wake
 from relayd.seats.caller import Caller, team_of
 from relayd.seats.directory import Seat, Seats
+from relayd.store.node import Node
 from relayd.teams.directory import Team, team_by_id
-from relayd.text import one_line, require_text
 from relayd_auth.errors import BadInput, NotFound
 
 
@@ -22,7 +23,7 @@ class Room(msgspec.Struct, frozen=True):
     name: str
 
 
-class Member(msgspec.Struct, frozen=True):
+class RoomMember(msgspec.Struct, frozen=True):
     seat: Seat
     wake: Wake
     pinned: bool
@@ -46,7 +47,10 @@ class ListedRoom(msgspec.Struct):
 
 
 def rooms_of(node: Node, team: bytes | None = None) -> list[Room]:
-    query = "SELECT * FROM rooms WHERE team = coalesce(?, team) ORDER BY name COLLATE NOCASE, id"
+    query = (
+        "SELECT * FROM rooms WHERE team = coalesce(?, team) AND team IN (SELECT id FROM teams)"
+        " ORDER BY name COLLATE NOCASE, id"
+    )
     return [Room(*row) for row in node.db.rows(query, team)]
 
 
@@ -74,13 +78,18 @@ def find_room(node: Node, text: str, team: bytes | None = None) -> Room:
         raise BadInput(f"More than one room is {text!r}.", f"Give one of these ids: {ids}.")
     if not found:
         near = suggest(text, (room.name for room in rooms))
-        listing = "`relayd room list` shows them; `relayd sync` fetches what has not arrived."
+        listing = (
+            next_steps.LIST_ROOMS,
+            " shows them; `relayd sync` fetches what has not arrived.",
+        )
         raise NotFound(f"There is no room {text!r}.", near or listing)
     return found[0]
 
 
 def room_for(node: Node, caller: Caller, text: str) -> Room:
     """An id alone chooses the team. A name is looked for in the caller's own team first."""
+    if caller.team_is_fixed:
+        return find_room(node, text, team_of(node, caller).id)
     with suppress(NotFound, BadInput):
         return find_room(node, text, team_of(node, caller).id)
     room = find_room(node, text)
@@ -100,40 +109,42 @@ def open_room(team: Team, name: str) -> Room:
         for room in rooms_of(node, team.id):
             if fold(room.name) == fold(name):
                 return room
-        entry = node.record(team.id, Opened(name))
+        entry = node.record(team.id, RoomOpened(name))
         return Room(entry.pos, team.id, entry.id, name)
 
 
-def _settings(seats: Seats, room: Room, setting: str) -> dict[Seat, str | None]:
-    """They follow a seat that is taken over, and the last word counts."""
+def _settings(seats: Seats, setting: str, room: Room | None = None) -> dict[Seat, str | None]:
+    """They follow a seat that is taken over, and the latest change counts."""
     query = (
-        "SELECT seat, node, value FROM room_seats WHERE room = ? AND setting = ? ORDER BY hlc, id"
+        "SELECT seat, node, value FROM room_seats WHERE setting = ?"
+        " AND room IN (SELECT id FROM rooms WHERE team = ? AND pos = coalesce(?, pos))"
+        " ORDER BY hlc, id"
     )
-    open_seats = set(seats.open)
+    rows = seats.team.node.db.rows(query, setting, seats.team.id, room.pos if room else None)
     return {
         seat: value
-        for name, key, value in seats.team.node.db.rows(query, room.id, setting)
-        if (seat := seats.get(name, seats.current_node(name, key))) and seat in open_seats
+        for name, key, value in rows
+        if (seat := seats.get(name, seats.current_node(name, key))) and seats.is_open(seat)
     }
 
 
-def members(seats: Seats, room: Room) -> list[Member]:
-    pins = _settings(seats, room, "pin")
+def members(seats: Seats, room: Room) -> list[RoomMember]:
+    pins = _settings(seats, "pin")
     return [
-        Member(seat, "all" if wake == "all" else "mentions", bool(pins.get(seat)))
-        for seat, wake in _settings(seats, room, "wake").items()
+        RoomMember(seat, "all" if wake == "all" else "mentions", bool(pins.get(seat)))
+        for seat, wake in _settings(seats, "wake", room).items()
         if wake
     ]
 
 
-def is_pinned(seats: Seats, room: Room, seat: Seat) -> bool:
-    """A pin holds even if the seat leaves the room."""
-    return bool(_settings(seats, room, "pin").get(seat))
+def is_pinned(seats: Seats, seat: Seat) -> bool:
+    """A pin holds in whichever room it was set, and even if the seat leaves that room."""
+    return bool(_settings(seats, "pin").get(seat))
 
 
 def pin(seats: Seats, room: Room, seat: Seat, *, pinned: bool) -> None:
     seats.team.require_membership()
-    seats.team.node.record(room.team, Pinned(room.id, seat.name, seat.node, pinned))
+    seats.team.node.record(room.team, SeatPinned(room.id, seat.name, seat.node, pinned))
 
 
 def describe(node: Node, room: Room) -> ListedRoom:

@@ -1,22 +1,35 @@
-"""Each room as a Markdown file that only grows, in this node's order of arrival.
+"""This module keeps each room as a Markdown file, in this node's order of arrival.
 
 A file's last line says how far it has got, so it needs no other record. One that was deleted, cut
-short or edited at its end is made again from the log.
+short or edited at its end is made again from the log, as is one with a post withdrawn since.
 """
 
 import os
 import re
 from collections.abc import Callable
+from datetime import datetime
+from typing import BinaryIO
 
-from relayd.locks import locked
+import msgspec
+
+from relayd.common.locks import locked
+from relayd.common.names import make_name, short_id
+from relayd.common.text import escape_controls
+from relayd.common.times import local_time
 from relayd.mail.messages import Message, arrivals
 from relayd.mail.rendering import sender_of
-from relayd.names import make_name, short_id
-from relayd.node import Node
 from relayd.rooms.directory import Room, rooms_of
-from relayd.text import inert
+from relayd.store.node import Node
 
-_END = re.compile(rb"\n<!-- ([0-9a-f]{64}) -->\n\Z")
+_END = re.compile(rb"\n<!-- ([0-9a-f]{64})(?: withdrawn=(\d+))?(?: until=(\d+))? -->\n\Z")
+
+
+class FileCheckpoint(msgspec.Struct):
+    """A checkpoint says what a file holds up to one of its marks."""
+
+    pos: int
+    withdrawn: int = 0  # how many posts are marked as retracted or replaced
+    until_ms: int = 0  # when the next post expires, if any does
 
 
 def path_of(node: Node, room: Room) -> str:
@@ -24,28 +37,59 @@ def path_of(node: Node, room: Room) -> str:
     return os.path.join(node.home / "rooms", f"{name}-{short_id(room.id)}.md")
 
 
-def _section(post: Message) -> str:
+def withdrawn_posts(node: Node, room: Room, through: int) -> int:
+    count: int = node.db.value(
+        "SELECT count(*) FROM messages WHERE room_pos = ? AND pos <= ?"
+        " AND NOT is_copy AND (retracted OR replaced_by IS NOT NULL)",
+        *(room.pos, through),
+    )
+    return count
+
+
+def _section(post: Message, extent: FileCheckpoint) -> str:
+    stale = f" [{post.stale}; do not act on it]" if post.stale else ""
     # Quoted, so that no line of a body can pass for a heading or an end mark.
-    body = "".join(f"> {line}".rstrip() + "\n" for line in inert(post.body).splitlines())
-    return f"\n## {sender_of(post)}, {post.sent_at[:19]}Z\n\n{body}\n<!-- {post.id} -->\n"
+    body = "".join(f"> {line}".rstrip() + "\n" for line in escape_controls(post.body).splitlines())
+    body += "".join(f"> Attached: {each.name}\n" for each in post.attachments)
+    counts = {"withdrawn": extent.withdrawn, "until": extent.until_ms}
+    mark = post.id + "".join(f" {name}={value}" for name, value in counts.items() if value)
+    return f"\n## {sender_of(post)}, {local_time(post.sent_at)}{stale}\n\n{body}\n<!-- {mark} -->\n"
 
 
-def extend(node: Node, room: Room) -> bool:
-    """Add some of the posts that the file lacks, and return whether there were any."""
+def _with_post(extent: FileCheckpoint, pos: int, post: Message) -> FileCheckpoint:
+    until = extent.until_ms
+    if post.expires_at and not post.stale:
+        expires = round(datetime.fromisoformat(post.expires_at).timestamp() * 1000)
+        until = min(until or expires, expires)
+    return FileCheckpoint(pos, extent.withdrawn + (post.stale in ("retracted", "replaced")), until)
+
+
+def _read_checkpoint(node: Node, room: Room, file: BinaryIO) -> FileCheckpoint | None:
+    """None if the file must be made again."""
+    file.seek(max(0, os.fstat(file.fileno()).st_size - 150))
+    end = _END.search(file.read())
+    query = "SELECT pos FROM events WHERE id = ?"
+    if not end or not (pos := node.db.value(query, bytes.fromhex(end[1].decode()))):
+        return None
+    found = FileCheckpoint(pos, int(end[2] or 0), int(end[3] or 0))
+    has_expired = 0 < found.until_ms <= node.now_ms()
+    return None if has_expired or found.withdrawn != withdrawn_posts(node, room, pos) else found
+
+
+def extend(node: Node, room: Room) -> FileCheckpoint | None:
+    """Add some of the posts that the file lacks. Once it lacks none, return what it holds."""
     path = path_of(node, room)
     os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
     with locked(path), open(path, "r+b") as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - 100))
-        end = _END.search(file.read())
-        pos = end and node.db.value(
-            "SELECT pos FROM events WHERE id = ?", bytes.fromhex(end[1].decode())
-        )
-        if not pos:
+        if (extent := _read_checkpoint(node, room, file)) is None:
+            extent = FileCheckpoint(room.pos)
             file.truncate(file.seek(0))
             file.write(f"# {room.name}\n\n<!-- {room.id.hex()} -->\n".encode())
-        _, posts = arrivals(node, room.team, pos or room.pos, room.pos)
-        file.write("".join(_section(post) for _, post in posts).encode())
-    return bool(posts)
+        _, posts = arrivals(node, room.team, extent.pos, room.pos)
+        for pos, post in posts:
+            extent = _with_post(extent, pos, post)
+            file.write(_section(post, extent).encode())
+    return None if posts else extent
 
 
 def write_file(node: Node, room: Room, *, anew: bool = False) -> str:
@@ -53,12 +97,12 @@ def write_file(node: Node, room: Room, *, anew: bool = False) -> str:
     if anew and os.path.exists(path):
         with locked(path):
             os.truncate(path, 0)
-    while extend(node, room):
+    while not extend(node, room):
         pass
     return path
 
 
-def catch_up(node: Node, warn: Callable[[str], None]) -> None:
+def update_room_files(node: Node, warn: Callable[[str], None]) -> None:
     """For a command that may have added posts with the daemon down. They are stored regardless."""
     try:
         for room in rooms_of(node):

@@ -1,20 +1,20 @@
-"""The [rooms] section of config.toml."""
+"""This module defines the [rooms] section of config.toml."""
 
-from relayd import config
-from relayd.home import Home
-from relayd.times import parse_duration
+from relayd.common import config
+from relayd.common.home import Home
+from relayd.common.times import parse_duration
 from relayd_auth.errors import BadInput
 
 MIN_IDLE_STOP_S = 1.0
 
 
-class _Settings(config.Section, frozen=True):
+class _RoomSettings(config.ConfigSection, frozen=True):
     idle_stop: str | float = "300s"
 
 
 def idle_stop(home: Home) -> float | None:
     """How long an agent that a page launches may go unwatched, in seconds; None is for ever."""
-    written = str(config.section(home, "rooms", _Settings).idle_stop)
+    written = str(config.section(home, "rooms", _RoomSettings).idle_stop)
     if written.strip().lower() == "never":
         return None
     try:

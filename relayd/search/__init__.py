@@ -1,1 +1,4 @@
-"""Search. `matching` decides what a query finds; the index only narrows where to look."""
+"""This package searches mail.
+
+`criteria` decides what a query finds; the index only narrows where to look.
+"""

@@ -1,18 +1,21 @@
-"""A message as search sees it. All of this is fixed once the message is signed."""
+"""This module defines a message as search sees it.
+
+All of this is fixed once the message is signed.
+"""
 
 from typing import NamedTuple
 
 import msgspec
 
-from relayd.mail.events import Sent
-from relayd.search.words import fold
-from relayd.seats.events import PERSON_MARK
-from relayd_sync import events
+from relayd.mail.events import MessageSent
+from relayd.search.tokenizer import fold
+from relayd.seats.events import PERSON_SUFFIX
+from relayd_sync.storage import events
 
-_decoder = msgspec.msgpack.Decoder(Sent)
+_decoder = msgspec.msgpack.Decoder(MessageSent)
 
 
-class Document(NamedTuple):
+class SearchDocument(NamedTuple):
     sent_ms: int
     texts: tuple[str, str, str]  # subject, summary and body, folded
     labels: set[str]
@@ -24,10 +27,10 @@ def label(kind: str, name: str = "", key: bytes = b"") -> str:
 
 
 def seat_label(kind: str, name: str, node: bytes = b"") -> str:
-    return label(kind, name.removesuffix(PERSON_MARK), node)
+    return label(kind, name.removesuffix(PERSON_SUFFIX), node)
 
 
-def read_document(team: bytes, raw: bytes) -> Document:
+def read_document(team: bytes, raw: bytes) -> SearchDocument:
     event = events.decode(raw)
     sent = _decoder.decode(event.payload)
     labels = {label("team", key=team), label("node", key=event.author)}
@@ -35,7 +38,7 @@ def read_document(team: bytes, raw: bytes) -> Document:
     for kind, seats in (("from", [(sent.sender, event.author)]), ("to", sent.to)):
         for name, node in seats:
             labels.update((seat_label(kind, name), seat_label(kind, name, node)))
-    return Document(
+    return SearchDocument(
         sent.imported.sent_ms if sent.imported else event.wall_ms,
         (fold(sent.subject), fold(sent.summary or ""), fold(sent.body)),
         labels,

@@ -1,11 +1,14 @@
-"""The query language. Whatever is not a filter is text, so there are no syntax errors."""
+"""This module parses the query language.
+
+Whatever is not a filter is text, so there are no syntax errors.
+"""
 
 import re
 import unicodedata
 from typing import NamedTuple
 
-from relayd.search.words import fold
-from relayd.text import require_text
+from relayd.common.text import require_text
+from relayd.search.tokenizer import fold
 from relayd_auth.errors import BadInput
 
 MAX_QUERY = 1000
@@ -30,13 +33,13 @@ _TERM = re.compile(
 )
 
 
-class Term(NamedTuple):
+class QueryTerm(NamedTuple):
     field: str  # empty for plain text
     value: str
     wanted: bool  # False after a minus
 
 
-def parse(query: str) -> list[Term]:
+def parse(query: str) -> list[QueryTerm]:
     require_text(query, "query", characters=MAX_QUERY)
     terms = []
     for found in _TERM.finditer(query):
@@ -44,7 +47,7 @@ def parse(query: str) -> list[Term]:
         if field not in ("", "subject"):
             value = unicodedata.normalize("NFKC", value).strip()
         if fold(value).strip():
-            terms.append(Term(field, value, not found["minus"]))
+            terms.append(QueryTerm(field, value, not found["minus"]))
         elif field:
             raise BadInput(
                 f"Nothing follows {field}: in the query.",

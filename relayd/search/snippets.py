@@ -1,11 +1,11 @@
-"""The part of a message that shows why it was found."""
+"""This module finds the part of a message that shows why it was found."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
 
+from relayd.common.text import one_line, strip_ansi
 from relayd.mail.messages import Message
-from relayd.search.words import Phrase, fold
-from relayd.text import one_line
+from relayd.search.tokenizer import Phrase, fold
 
 _BEFORE = 50
 _LENGTH = 180
@@ -13,11 +13,12 @@ _LENGTH = 180
 
 def snippet(message: Message, phrases: Sequence[Phrase]) -> str:
     """One line, around the first match in the body, else in the summary, else in the subject."""
-    for text in (message.body, message.summary or "", message.subject):
+    body = strip_ansi(message.body)  # before the cut, which could leave half of one
+    for text in (body, strip_ansi(message.summary or ""), strip_ansi(message.subject)):
         folded = fold(text)
         if spans := [span for phrase in phrases if (span := phrase.find(folded))]:
             return _around(text, _near(text, min(spans)[0]))
-    return _around(message.body, 0)
+    return _around(body, 0)
 
 
 def highlights(line: str, phrases: Sequence[Phrase]) -> list[tuple[int, int]]:

@@ -1,17 +1,21 @@
-"""`is:unread`. It changes with every receipt, so the store answers it and the index does not."""
+"""This module answers `is:unread`.
+
+It changes with every receipt, so the store answers it and the index does not.
+"""
 
 from collections.abc import Sequence
 
+from relayd.common.names import fold
 from relayd.mail.tables import UNREAD
-from relayd.names import fold
-from relayd.node import Node
 from relayd.seats.caller import Actor
-from relayd.seats.events import PERSON_MARK
+from relayd.seats.directory import Seats
+from relayd.seats.events import PERSON_SUFFIX
+from relayd.store.node import Node
 from relayd.teams.directory import Team
 
 
-class Unread:
-    """What the seats named by `to:` have not read; else the reader; else any recipient."""
+class UnreadFilter:
+    """This filter finds what is unread by the `to:` seats, else the reader, else any recipient."""
 
     def __init__(
         self, node: Node, teams: Sequence[Team], named: list[str], reader: Actor | None
@@ -20,10 +24,11 @@ class Unread:
         query = "SELECT team, seat, node, unread FROM mail_counts WHERE team = ?"
         rows = [row for team in teams for row in node.db.rows(query, team.id)]
         names = {fold(address).partition("@")[0] for address in named}
-        if chosen := [row for row in rows if row[1].removesuffix(PERSON_MARK) in names]:
+        names |= {s.name for team in teams for n in names for s in Seats(team).ever_called(n)}
+        if chosen := [row for row in rows if row[1].removesuffix(PERSON_SUFFIX) in names]:
             rows = chosen
         elif reader:
-            feeding = reader.seats.feeding(reader.seat)
+            feeding = reader.seats.source_nodes(reader.seat)
             own = {(reader.team.id, reader.seat.name, key) for key in feeding}
             rows = [row for row in rows if row[:3] in own]
         self._mailboxes = {row[:3] for row in rows if row[3]}

@@ -1,1 +1,3 @@
-"""Seats: mailboxes with names and tags, and who may act as them."""
+"""This package keeps seats, which are mailboxes with names and tags, and says who may
+act as them.
+"""

@@ -1,48 +1,59 @@
-"""Finding the Codex that a person looks at, when its thread runs in the shared daemon."""
+"""This module finds the terminal session that shows a conversation which a shared host runs."""
 
 import os
 
-from relayd.node import Node
+from relayd.harness_api.harness import Harness
+from relayd.harness_api.processes import hosted_harness
 from relayd.seats import bindings
-from relayd.seats.processes import Ancestor, Process, describe, environment_of, has_terminal
+from relayd.seats.recognition import has_headless_argument, working_folder
+from relayd.store.node import Node
+from relayd.system.paths import same_path
+from relayd.system.process_tree import Process, ProcessInfo, environment_of, process_at
+from relayd.system.processes import stat
 
 
-def codex_home(process: Process) -> str:
-    environment = environment_of(process)
-    return environment.get("CODEX_HOME") or os.path.join(environment.get("HOME", ""), ".codex")
-
-
-def session_behind(node: Node, host: Process, thread: str, cwd: str | None) -> Process | None:
-    """The one terminal session that can be showing this thread; None if that is in doubt."""
-    known = bindings.of_conversation(node, thread)
-    if known and not known.shared and known.process.fate() == "alive":
+def session_showing(
+    node: Node, harness: Harness, host: Process, conversation: str, cwd: str | None
+) -> Process | None:
+    """Return the one session that can be showing this conversation, or None if in doubt."""
+    known = bindings.of_conversation(node, conversation)
+    if known and not known.shared and known.process.liveness() == "alive":
         return known.process
-    sessions = sessions_in(host, cwd) if cwd else []
-    # With only one, this is its /new. With more, those that show another thread are ruled out.
+    sessions = sessions_in(harness, host, cwd) if cwd else []
+    # With only one, this is its /new. With more, those that show another are ruled out.
     if len(sessions) > 1:
-        sessions = [each for each in sessions if not _shows_a_thread(node, each)]
+        sessions = [each for each in sessions if not _shows_a_conversation(node, each)]
     return sessions[0] if len(sessions) == 1 else None
 
 
-def _shows_a_thread(node: Node, process: Process) -> bool:
+def _shows_a_conversation(node: Node, process: Process) -> bool:
     held = bindings.of_process(node, process)
     return held is not None and held.conversation is not None
 
 
-def sessions_in(host: Process, folder: str) -> list[Process]:
+def sessions_in(harness: Harness, host: Process, folder: str) -> list[Process]:
+    """Return the terminal sessions in this folder that use that host."""
     import psutil
 
-    found, home, folder = [], codex_home(host), os.path.realpath(folder)
+    if (shared := harness.shared_host) is None:
+        return []
+    found, home, folder = [], shared.home(environment_of(host)), os.path.realpath(folder)
     for process in psutil.process_iter():
         try:
-            if not process.name().startswith("codex"):
+            if not process.name().lstrip(".").startswith(harness.programs):
                 continue
-            session = Ancestor(describe(process), process.cmdline())
-            alone = (
-                session.is_shared_host or session.is_interpreted or "--no-daemon" in session.argv
-            )
-            if not alone and has_terminal(process) and process.cwd() == folder:
-                found += [session.process] if codex_home(session.process) == home else []
-        except psutil.Error:
+            identity, state = process_at(process.pid), stat(process.pid)
+            if not (identity and state and state.tty):
+                continue
+            info = ProcessInfo(identity, process.cmdline())
+            if hosted_harness(info) or info.is_interpreted or shared.opt_out_flag in info.argv:
+                continue
+            if has_headless_argument(harness, info):
+                continue
+            if same_path(working_folder(harness, info) or "", folder) and same_path(
+                shared.home(environment_of(identity)), home
+            ):
+                found.append(identity)
+        except (psutil.Error, PermissionError):
             continue
     return found

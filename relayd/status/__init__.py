@@ -1,1 +1,1 @@
-"""The state of the fleet, as one value that every view renders."""
+"""This package reports the state of the fleet, as one value that every view renders."""

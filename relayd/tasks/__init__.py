@@ -1,1 +1,1 @@
-"""Tasks and handovers. They belong to the team, and replicate like mail."""
+"""This package holds tasks and handovers. They belong to the team, and replicate like mail."""

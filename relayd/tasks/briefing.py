@@ -1,21 +1,24 @@
-"""What an agent that starts in a seat is told of its work."""
+"""This module writes what an agent that starts in a seat is told of its work."""
 
-from relayd.names import short_id
+from relayd.common.names import short_id
+from relayd.common.text import one_line
 from relayd.seats.caller import Actor
-from relayd.tasks.claims import abandon_ended, audiences, claimable
-from relayd.tasks.rendering import PEERS_WORDS, quoted
+from relayd.tasks.abandoned import release_abandoned
+from relayd.tasks.audiences import own_audiences, seat_audiences
+from relayd.tasks.claims import claimable
+from relayd.tasks.render import PEER_TEXT_WARNING, quoted
 from relayd.tasks.views import describe
-from relayd.text import one_line
 
 _EXCERPT = 300  # characters
+_HISTORY_STEPS = 200  # how far back a note is looked for
 
 
 def _own_tasks(actor: Actor) -> list[tuple[bytes, str]]:
     """Those held, then those left, then those assigned; each with its words."""
-    node, team, meant = actor.node, actor.team.id, audiences(actor.seat)
+    node, team, meant = actor.node, actor.team.id, seat_audiences(actor.seats, actor.seat)
     rows = [
         row
-        for key in actor.seats.feeding(actor.seat)
+        for key in actor.seats.source_nodes(actor.seat)
         for row in node.db.rows(
             "SELECT claim IS NULL, priority, hlc, id, audience FROM tasks INDEXED BY"
             " tasks_by_holder WHERE team = ? AND node = ? AND seat = ?",
@@ -27,8 +30,9 @@ def _own_tasks(actor: Actor) -> list[tuple[bytes, str]]:
         for left, _, _, task, audience in sorted(rows)
         if not left or audience in ("", *meant)
     }
-    for _, _, task in claimable(node, team, meant[0], 2):
-        found.setdefault(task, "You are assigned the task")
+    for audience in own_audiences(actor.seats, actor.seat):
+        for _, _, task in claimable(node, team, audience, 2):
+            found.setdefault(task, "You are assigned the task")
     return list(found.items())
 
 
@@ -38,13 +42,13 @@ def _excerpt(text: str) -> str:
 
 
 def task_brief(actor: Actor) -> list[str]:
-    abandon_ended(actor.node)
+    release_abandoned(actor.node)
     if not (own := _own_tasks(actor)):
         return []
     task_id, words = own[0]
-    task = describe(actor.seats, task_id)
+    task = describe(actor.seats, task_id, _HISTORY_STEPS)
     how = "task_show has the rest" if task.owner else "task_claim takes it, and shows the rest"
-    lines = [f"{words} {short_id(task_id)} ({task.state}); {how}. {PEERS_WORDS}"]
+    lines = [f"{words} {short_id(task_id)} ({task.state}); {how}. {PEER_TEXT_WARNING}"]
     lines += quoted(_excerpt(task.title))
     if task.handover and (record := task.handover.handover):
         lines.append(f"Its latest handover, from {task.handover.by}:")
@@ -53,4 +57,6 @@ def task_brief(actor: Actor) -> list[str]:
         last.note
     ):
         lines += [f"Its latest note, from {last.by}:", *quoted(_excerpt(last.note))]
+    if any(step.attachments for step in (*task.history, *filter(None, [task.handover]))):
+        lines.append("It has attached files; file_get takes the task's id.")
     return lines + ["You have others too; task_list shows them."] * (len(own) > 1)

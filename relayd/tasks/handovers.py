@@ -1,4 +1,4 @@
-"""Making a handover from what its author gives."""
+"""This module makes a handover from what its author gives."""
 
 import codecs
 import os
@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from relayd.common.parsing import decode_json
 from relayd.tasks.git import git
 from relayd.tasks.model import Handover
 from relayd_auth.errors import BadInput, RelaydError
@@ -19,9 +20,9 @@ class NewHandover(Handover, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 def parse_handover(content: bytes, given: dict[str, Any]) -> Handover:
     """A JSON object, with the `given` fields laid over it."""
     try:
-        fields = msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=dict[str, Any])
+        fields = decode_json(content.removeprefix(codecs.BOM_UTF8), dict[str, Any])
         return msgspec.convert(fields | given, NewHandover)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise BadInput(
             f"The handover is not valid: {error}.",
             "It needs state and next_action (--state, --next), and may have "
@@ -35,12 +36,12 @@ def with_git(handover: Handover, folder: str | None) -> Handover:
         return handover
     return msgspec.structs.replace(
         handover,
-        branch=_if_known(folder, "symbolic-ref", "--quiet", "--short", "HEAD"),
-        commit=_if_known(folder, "rev-parse", "--quiet", "--verify", "HEAD"),
+        branch=_try_git(folder, "symbolic-ref", "--quiet", "--short", "HEAD"),
+        commit=_try_git(folder, "rev-parse", "--quiet", "--verify", "HEAD"),
     )
 
 
-def _if_known(folder: str, *arguments: str) -> str | None:
+def _try_git(folder: str, *arguments: str) -> str | None:
     try:
         return os.fsencode(git(folder, *arguments, timeout=5)).decode(errors="replace")
     except (RelaydError, OSError, subprocess.TimeoutExpired):  # Git is optional

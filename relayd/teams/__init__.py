@@ -1,1 +1,1 @@
-"""Teams: who belongs to them, and how this node knows them."""
+"""This package records who belongs to each team, and how this node knows them."""

@@ -1,12 +1,15 @@
-"""The teams that this node knows, under their local names, and the nodes in them."""
+"""This module keeps the teams that this node knows, under their local names, and the
+nodes in them.
+"""
 
 import os
 from functools import cached_property
 
-from relayd.names import labels, pick, short_id
-from relayd.node import Node
-from relayd.teams.roster import Standing
-from relayd.teams.standing import standings
+from relayd.common.names import fold, resolve_name, short_id, unique_labels
+from relayd.store.node import Node
+from relayd.system.paths import is_inside, same_path
+from relayd.teams.members import DecodedRoster, decoded_roster
+from relayd.teams.roster import Membership
 from relayd_auth.errors import BadInput, NotFound, Refused
 
 TABLES = """
@@ -21,7 +24,7 @@ _HOW_TO_GET_A_TEAM = "Run `relayd team create NAME`, or `relayd peer add HOST` t
 
 
 class Team:
-    """A team as it stands. Make one per operation, since it remembers what it has read."""
+    """This is a team as it stands. Make one per operation, since it remembers what it has read."""
 
     def __init__(self, node: Node, team_id: bytes, name: str) -> None:
         self.node = node
@@ -29,39 +32,50 @@ class Team:
         self.name = name
 
     @cached_property
-    def roster(self) -> dict[bytes, Standing]:
-        return standings(self.node, self.id)
+    def _decoded(self) -> DecodedRoster:
+        return decoded_roster(self.node, self.id)
 
-    @cached_property
+    @property
+    def roster(self) -> dict[bytes, Membership]:
+        return self._decoded.standings
+
+    @property
     def members(self) -> dict[bytes, str]:
-        return {key: each.name for key, each in self.roster.items() if each.is_member}
-
-    @cached_property
-    def _labels(self) -> dict[bytes, str]:
-        # A removed node gives its plain name up to a member that has the same one.
-        return labels({key: each.name for key, each in self.roster.items()}) | labels(self.members)
+        return self._decoded.member_names
 
     def node_name(self, key: bytes) -> str:
-        return self._labels.get(key) or short_id(key)
+        return self._decoded.labels.get(key) or short_id(key)
+
+    def formerly_called(self, text: str) -> list[bytes]:
+        name, _, suffix = fold(text.strip()).partition("~")
+        keys = (key for key in self.members if key.hex().startswith(suffix))
+        return [key for key in keys if name in self.roster[key].former_names]
 
     def find_node(self, text: str) -> bytes:
         where = f"`relayd status --team {self.name}` lists the nodes."
         try:
-            return pick(self.members, text, "node", where)
+            return resolve_name(self.members, text, "node", where)
         except NotFound:
-            return pick({key: each.name for key, each in self.roster.items()}, text, "node", where)
+            if len(renamed := self.formerly_called(text)) == 1:
+                return renamed[0]
+            return resolve_name(self._decoded.names, text, "node", where)
 
-    def require_membership(self) -> Standing:
+    def require_membership(self) -> Membership:
         standing = self.roster.get(self.node.me)
         if standing is None:
             raise Refused(
                 f"This node is still joining the team {self.name}.",
-                "Run `relayd sync` while the node that invited it is reachable.",
+                "Run `relayd sync` while the node that invited it is reachable, "
+                "or once it has been on the team's broker.",
+            )
+        if standing.has_left and not standing.cuts:
+            raise Refused(
+                f"This node is leaving the team {self.name}.", "Run `relayd team leave` to finish."
             )
         if not standing.is_member:
             raise Refused(
                 f"This node was removed from the team {self.name}; its history can still be read.",
-                "A removed key never returns. To join again, start anew in another RELAYD_HOME.",
+                "A removed key never returns. To join again, start again in a new RELAYD_HOME.",
             )
         return standing
 
@@ -71,32 +85,32 @@ def team_names(node: Node) -> dict[bytes, str]:
 
 
 def all_teams(node: Node) -> list[Team]:
-    return [Team(node, team, label) for team, label in labels(team_names(node)).items()]
+    return [Team(node, team, label) for team, label in unique_labels(team_names(node)).items()]
 
 
 def team_by_id(node: Node, team_id: bytes) -> Team:
-    return Team(node, team_id, labels(team_names(node)).get(team_id) or short_id(team_id))
+    return Team(node, team_id, unique_labels(team_names(node)).get(team_id) or short_id(team_id))
 
 
 def find_team(node: Node, name: str | None, cwd: str | None = None) -> Team:
     """The team named, else that of the project around `cwd`, else the only one."""
     names = team_names(node)
     if name:
-        listed = f"This node has: {', '.join(labels(names).values())}." if names else ""
-        return team_by_id(node, pick(names, name, "team", listed or _HOW_TO_GET_A_TEAM))
-    if cwd and (project := project_around(node, cwd)):
+        listed = f"This node has: {', '.join(unique_labels(names).values())}." if names else ""
+        return team_by_id(node, resolve_name(names, name, "team", listed or _HOW_TO_GET_A_TEAM))
+    if cwd and (project := enclosing_project(node, cwd)):
         return team_by_id(node, project[1])
     if not names:
         raise NotFound("This node is in no team yet.", _HOW_TO_GET_A_TEAM)
     if len(names) > 1:
         raise BadInput(
-            f"This node is in {len(names)} teams: {', '.join(labels(names).values())}.",
+            f"This node is in {len(names)} teams: {', '.join(unique_labels(names).values())}.",
             "Name one with --team or RELAYD_TEAM.",
         )
     return team_by_id(node, next(iter(names)))
 
 
-def chosen_teams(node: Node, name: str | None) -> list[Team]:
+def select_teams(node: Node, name: str | None) -> list[Team]:
     """The team named, or all of them."""
     return [find_team(node, name)] if name else all_teams(node)
 
@@ -106,27 +120,30 @@ def projects(node: Node) -> dict[str, bytes]:
     return {os.fsdecode(root): team for root, team in rows}
 
 
-def project_around(node: Node, folder: str) -> tuple[str, bytes] | None:
-    """The innermost project that holds the folder: its root and its team."""
-    inside = os.path.join(os.path.realpath(folder), "")
-    found = [
-        each for each in projects(node).items() if inside.startswith(os.path.join(each[0], ""))
-    ]
-    return max(found, default=None)
+def enclosing_project(node: Node, folder: str) -> tuple[str, bytes] | None:
+    """The innermost project that holds the folder, in any git worktree: its root and team."""
+    real = os.path.realpath(folder)
+    known = projects(node).items()
+    found = [each for each in known if is_inside(real, each[0])]
+    if known and not found:
+        found = [each for each in known if _is_in_worktree_of(real, each[0])]
+    return max(found, key=lambda each: len(each[0]), default=None)
+
+
+def _is_in_worktree_of(folder: str, root: str) -> bool:
+    from relayd.teams.git_worktrees import places_in_repositories  # here, to keep a send quick
+
+    repository, part = next(places_in_repositories(root), ("", ""))
+    return any(
+        same_path(repository, other) and is_inside(path, part)
+        for other, path in places_in_repositories(folder)
+    )
 
 
 def add_project(node: Node, team: bytes, folder: str) -> None:
     if not os.path.isdir(folder):
         raise BadInput(f"{folder} is not a folder.", "Create it, or name the project's folder.")
     with node.transaction():
-        root = os.fsencode(os.path.realpath(folder))
-        node.db.run("REPLACE INTO projects VALUES (?, ?)", root, team)
-
-
-def readers(node: Node) -> dict[bytes, frozenset[bytes]]:
-    found = {}
-    for team, inviter in node.db.rows("SELECT id, inviter FROM teams"):
-        rows = dict(node.db.rows("SELECT key, is_member FROM members WHERE team = ?", team))
-        joining = [inviter] if inviter and node.me not in rows else []
-        found[team] = frozenset([key for key, is_member in rows.items() if is_member] + joining)
-    return found
+        real = os.path.realpath(folder)
+        for root in [known for known in projects(node) if same_path(known, real)] or [real]:
+            node.db.run("REPLACE INTO projects VALUES (?, ?)", os.fsencode(root), team)

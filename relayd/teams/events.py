@@ -1,22 +1,20 @@
-"""Membership events, and the roster table that they make."""
+"""This module defines membership events, and the roster table that they make."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import msgspec
 
-from relayd import derive
-from relayd.names import require_canonical
-from relayd.payloads import Feature, Payload
-from relayd.teams.roster import Act, Cut, fold
-from relayd.teams.standing import last_counted
-from relayd_sync.events import Hash, Key, author_of
-from relayd_sync.log import Entry
+from relayd.common.names import require_canonical
+from relayd.store import projections
+from relayd.store.node import Node
+from relayd.store.payloads import Payload
+from relayd.teams.members import last_valid_seqs, note_roster_changed
+from relayd.teams.roster import Cut, MembershipOp, fold_roster
+from relayd_sync.storage.events import Hash, Key, author_of
+from relayd_sync.storage.log import LogEntry
 
-if TYPE_CHECKING:
-    from relayd.node import Node
-
-_SCHEMA = """
+SCHEMA = """
 CREATE TABLE roster_acts (
     team BLOB NOT NULL, hlc INTEGER NOT NULL, id BLOB NOT NULL, act BLOB NOT NULL,
     PRIMARY KEY (team, hlc, id)
@@ -25,40 +23,42 @@ CREATE TABLE members (
     team BLOB NOT NULL, key BLOB NOT NULL, is_member INTEGER NOT NULL, standing BLOB NOT NULL,
     PRIMARY KEY (team, key)
 ) WITHOUT ROWID;
+CREATE TABLE roster_digests (team BLOB PRIMARY KEY, digest BLOB NOT NULL) WITHOUT ROWID;
 """
 
 
-class _Membership(Payload):
+class _MembershipEvent(Payload):
     counts_after_removal: ClassVar[bool] = True  # the roster judges these itself
 
-    def act(self, entry: Entry) -> Act | None:
+    def to_op(self, entry: LogEntry) -> MembershipOp | None:
         raise NotImplementedError
 
-    def apply(self, node: "Node", entry: Entry) -> None:
-        if act := self.act(entry):
+    def apply(self, node: Node, entry: LogEntry) -> None:
+        if act := self.to_op(entry):
             row = (entry.team, entry.event.hlc, entry.id, msgspec.msgpack.encode(act))
             node.db.run("INSERT INTO roster_acts VALUES (?, ?, ?, ?)", *row)
-            before = _counted_through(node, entry.team)
+            before = _valid_seqs(node, entry.team)
             _write_roster(node, entry.team)
-            changed = before != _counted_through(node, entry.team) and act.verb != "found"
+            changed = before != _valid_seqs(node, entry.team) and act.verb != "found"
+            changed |= _wrote_past_dismissal(node, entry.team, act)
             if changed and not node.db.memo.get("rebuilding"):
-                derive.replay(node, entry.team)
+                projections.replay(node, entry.team)
 
 
-class Founded(_Membership):
+class TeamFounded(_MembershipEvent):
     kind: ClassVar[str] = "team.found"
     node_name: str
 
     def check(self) -> None:
         require_canonical(self.node_name, "node")
 
-    def act(self, entry: Entry) -> Act | None:
+    def to_op(self, entry: LogEntry) -> MembershipOp | None:
         author = entry.event.author
         first = entry.id == entry.team
-        return Act(entry.id, author, "found", author, self.node_name) if first else None
+        return MembershipOp(entry.id, author, "found", author, self.node_name) if first else None
 
 
-class Admitted(_Membership):
+class NodeAdmitted(_MembershipEvent):
     kind: ClassVar[str] = "team.admit"
     key: Key
     name: str
@@ -70,11 +70,13 @@ class Admitted(_Membership):
     def check(self) -> None:
         require_canonical(self.name, "node")
 
-    def act(self, entry: Entry) -> Act:
-        return Act(entry.id, entry.event.author, "admit", self.key, self.name, self.appointment)
+    def to_op(self, entry: LogEntry) -> MembershipOp:
+        return MembershipOp(
+            entry.id, entry.event.author, "admit", self.key, self.name, self.appointment
+        )
 
 
-class Removed(_Membership):
+class NodeRemoved(_MembershipEvent):
     kind: ClassVar[str] = "team.remove"
     key: Key
     heads: tuple[Hash, ...]
@@ -83,20 +85,49 @@ class Removed(_Membership):
     def cites(self) -> Iterable[bytes]:
         return [*self.heads, *([self.appointment] if self.appointment else [])]
 
-    def act(self, entry: Entry) -> Act:
+    def to_op(self, entry: LogEntry) -> MembershipOp:
         author = entry.event.author
-        return Act(entry.id, author, "remove", self.key, "", self.appointment, cut=self.heads)
+        return MembershipOp(
+            entry.id, author, "remove", self.key, "", self.appointment, cut=self.heads
+        )
 
 
-class Appointed(_Membership):
+class NodeRenamed(_MembershipEvent):
+    kind: ClassVar[str] = "team.rename"
+    name: str
+
+    def check(self) -> None:
+        require_canonical(self.name, "node")
+
+    def to_op(self, entry: LogEntry) -> MembershipOp:
+        author = entry.event.author
+        return MembershipOp(entry.id, author, "rename", author, self.name)
+
+
+class NodeLeft(_MembershipEvent):
+    kind: ClassVar[str] = "team.leave"
+
+    def to_op(self, entry: LogEntry) -> MembershipOp:
+        return MembershipOp(entry.id, entry.event.author, "leave", entry.event.author)
+
+
+class NodeReturned(_MembershipEvent):
+    kind: ClassVar[str] = "team.return"
+    key: Key
+
+    def to_op(self, entry: LogEntry) -> MembershipOp:
+        return MembershipOp(entry.id, entry.event.author, "return", self.key)
+
+
+class AdminAppointed(_MembershipEvent):
     kind: ClassVar[str] = "team.appoint"
     key: Key
 
-    def act(self, entry: Entry) -> Act:
-        return Act(entry.id, entry.event.author, "appoint", self.key)
+    def to_op(self, entry: LogEntry) -> MembershipOp:
+        return MembershipOp(entry.id, entry.event.author, "appoint", self.key)
 
 
-class Dismissed(_Membership):
+class AdminDismissed(_MembershipEvent):
     kind: ClassVar[str] = "team.dismiss"
     key: Key
     ends: tuple[Hash, ...]
@@ -105,35 +136,41 @@ class Dismissed(_Membership):
     def cites(self) -> Iterable[bytes]:
         return [*self.ends, *self.heads]
 
-    def act(self, entry: Entry) -> Act:
+    def to_op(self, entry: LogEntry) -> MembershipOp:
         author = entry.event.author
-        return Act(entry.id, author, "dismiss", self.key, ends=self.ends, cut=self.heads)
+        return MembershipOp(entry.id, author, "dismiss", self.key, ends=self.ends, cut=self.heads)
 
 
-def _write_roster(node: "Node", team: bytes) -> None:
-    def within(act: Act, cut: Cut) -> bool:
+def _write_roster(node: Node, team: bytes) -> None:
+    def within(act: MembershipOp, cut: Cut) -> bool:
         place = node.place(team, act.id)
         return place is not None and place.seq <= node.ancestry(team, cut).get(place.branch, 0)
 
     packed = node.db.column("SELECT act FROM roster_acts WHERE team = ? ORDER BY hlc, id", team)
-    roster = fold((msgspec.msgpack.decode(act, type=Act) for act in packed), within)
+    roster = fold_roster((msgspec.msgpack.decode(act, type=MembershipOp) for act in packed), within)
     for key, standing in roster.items():
         row = (team, key, standing.is_member, msgspec.msgpack.encode(standing))
         node.db.run("REPLACE INTO members VALUES (?, ?, ?, ?)", *row)
         node.db.memo.pop(("counted", team, key), None)
-    node.db.memo.pop(("standings", team), None)
+    note_roster_changed(node, team)
 
 
-def _counted_through(node: "Node", team: bytes) -> list[int]:
+def _wrote_past_dismissal(node: Node, team: bytes, act: MembershipOp) -> bool:
+    """If so, what it did there as an admin, such as erasing, has ceased to count."""
+    if act.verb != "dismiss":
+        return False
+    seen = node.ancestry(team, act.cut)
+    return any(
+        author_of(branch.stream) == act.subject and branch.tip_seq > seen.get(branch.number, 0)
+        for branch in node.branches(team).values()
+    )
+
+
+def _valid_seqs(node: Node, team: bytes) -> list[int]:
     """For each branch, how far its events count now."""
     through = []
     for branch in node.branches(team).values():
-        counted = last_counted(node, team, author_of(branch.stream))
+        counted = last_valid_seqs(node, team, author_of(branch.stream))
         last = branch.tip_seq if counted is None else counted.get(branch.number, 0)
         through.append(max(last, branch.base_seq))
     return through
-
-
-FEATURE = Feature(
-    (Founded, Admitted, Removed, Appointed, Dismissed), ("roster_acts", "members"), _SCHEMA
-)

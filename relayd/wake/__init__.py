@@ -1,1 +1,1 @@
-"""Waking agents: notices, the routes that carry them, and each seat's health."""
+"""This package wakes agents with notices, chooses their routes, and reports each seat's health."""

@@ -1,25 +1,29 @@
-"""Whether a screen may be typed into. `read` is pure; the rules are data."""
+"""This module decides whether a screen may be typed into. `read` is pure; the rules are data."""
 
 import re
 from collections.abc import Mapping
 from functools import cache
-from importlib.resources import files
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
-from relayd import config
-from relayd.home import Home
-from relayd.wake.screen import DIM, INVERSE, Screen
+from relayd.common import config
+from relayd.common.home import Home
+from relayd.harness_api.registry import catch_plugin_errors, harnesses
+from relayd.terminals.screen import DIM, INVERSE, Screen
+from relayd.wake.adapter import adapter_of
 from relayd_auth.errors import BadInput
 
-State = Literal["idle", "draft", "busy", "dialog", "unrecognised"]
+ScreenState = Literal["idle", "draft", "busy", "dialog", "unrecognised"]
 _MOST_CAUTIOUS_FIRST = ("dialog", "busy", "draft", "idle")
 _NEVER = "(?!)"
 
 
-class Description(config.Section, frozen=True):
-    """Regular expressions, in which ^ and $ match at each row. docs/panes.md explains them."""
+class ScreenRules(config.ConfigSection, frozen=True):
+    """The rules are regular expressions, in which ^ and $ match at each row.
+
+    docs/panes.md explains them.
+    """
 
     composer: str
     busy: tuple[str, ...]
@@ -30,10 +34,20 @@ class Description(config.Section, frozen=True):
     chip: str = _NEVER
     busy_title: str = _NEVER
     dialog_title: str = _NEVER
+    starting: str = _NEVER
+    escape: str = _NEVER
+    enter_pause_s: Annotated[float, msgspec.Meta(ge=0, le=2)] = 0
 
     def __post_init__(self) -> None:
         single = (self.margin, self.placeholder, self.chip, self.busy_title, self.dialog_title)
-        for pattern in (self.composer, *single, *self.busy, *self.dialog):
+        for pattern in (
+            self.composer,
+            self.starting,
+            self.escape,
+            *single,
+            *self.busy,
+            *self.dialog,
+        ):
             try:
                 re.compile(pattern)
             except re.error as error:
@@ -42,8 +56,8 @@ class Description(config.Section, frozen=True):
             raise ValueError("`composer` needs a group (?P<text>...)")
 
 
-class Reading(msgspec.Struct, frozen=True):
-    state: State
+class ScreenReading(msgspec.Struct, frozen=True):
+    state: ScreenState
     harness: str | None = None
     label: str = "agent"
     typed: str | None = None  # the composer's rows, without a placeholder; None if it is not shown
@@ -51,28 +65,36 @@ class Reading(msgspec.Struct, frozen=True):
 
 
 @cache
-def _built_in() -> dict[str, dict[str, Any]]:
-    packed = files("relayd.wake").joinpath("screens.toml").read_bytes()
-    return {name: each["screen"] for name, each in msgspec.toml.decode(packed)["harness"].items()}
+def harness_screens() -> dict[str, dict[str, Any]]:
+    """Return the rules that come with each harness, less any that are not valid."""
+    tables = {}
+    for name in harnesses():
+        with catch_plugin_errors(name):
+            if table := adapter_of(name).screen_rules():
+                msgspec.convert(table, ScreenRules)
+                tables[name] = table
+    return tables
 
 
-def descriptions(home: Home) -> dict[str, Description]:
+def screen_rules(home: Home) -> dict[str, ScreenRules]:
     """Ours and the owner's. A setting of theirs replaces that one setting of ours."""
-    tables = dict(_built_in())
+    tables = dict(harness_screens())
     for name, harness in config.section(home, "harness", dict[str, dict[str, Any]]).items():
         if isinstance(screen := harness.get("screen"), dict):
             tables[name] = tables.get(name, {}) | screen
     described = {}
     for name, table in tables.items():
         try:
-            described[name] = msgspec.convert(table, Description)
+            described[name] = msgspec.convert(table, ScreenRules)
         except msgspec.ValidationError as error:
             where = f"{home.config}, under [harness.{name}.screen]"
             raise BadInput(f"{where}: {error}.", "Correct that file.") from None
     return described
 
 
-def read(screen: Screen, harness: str | None, described: Mapping[str, Description]) -> Reading:
+def read(
+    screen: Screen, harness: str | None, described: Mapping[str, ScreenRules]
+) -> ScreenReading:
     """With no harness, every description is tried, and one that finds its composer comes first."""
     readings = [
         reading
@@ -82,17 +104,17 @@ def read(screen: Screen, harness: str | None, described: Mapping[str, Descriptio
     ]
     readings = [each for each in readings if each.typed is not None] or readings
     if not readings:
-        return Reading("unrecognised")
+        return ScreenReading("unrecognised")
     reading = min(readings, key=lambda each: _MOST_CAUTIOUS_FIRST.index(each.state))
     if len(readings) > 1:
         return msgspec.structs.replace(reading, harness=None, label="agent")
     return reading
 
 
-def _read_as(screen: Screen, harness: str, rules: Description) -> Reading:
+def _read_as(screen: Screen, harness: str, rules: ScreenRules) -> ScreenReading:
     text = around = screen.text
     typed = None
-    state: State = "unrecognised"
+    state: ScreenState = "unrecognised"
     if composer := next(reversed(list(re.finditer(rules.composer, text, re.M))), None):
         state, typed = _read_composer(screen, composer, rules)
         around = text[: composer.start("text")] + "\n" + text[composer.end("text") :]
@@ -106,12 +128,12 @@ def _read_as(screen: Screen, harness: str, rules: Description) -> Reading:
     elif shows(rules.busy, rules.busy_title):
         state = "busy"
     is_chip = bool(typed and re.fullmatch(rules.chip, typed.strip()))
-    return Reading(state, harness, rules.label or harness, typed, is_chip)
+    return ScreenReading(state, harness, rules.label or harness, typed, is_chip)
 
 
 def _read_composer(
-    screen: Screen, composer: re.Match[str], rules: Description
-) -> tuple[State, str]:
+    screen: Screen, composer: re.Match[str], rules: ScreenRules
+) -> tuple[ScreenState, str]:
     text, spans = composer.string, _rows(composer, rules.margin)
     typed = "\n".join(text[start:end].rstrip() for start, end in spans)
     styles = screen.styles
@@ -126,11 +148,13 @@ def _read_composer(
         if row >= top + len(spans):  # what is left of a program that is no longer reading
             return "unrecognised", typed
         past_margin = column - _column(text, first)
-        is_empty = is_empty and row == top and 0 <= past_margin <= _dropped(text, first, rules)
+        is_empty = (
+            is_empty and row == top and 0 <= past_margin <= _dropped_margin(text, first, rules)
+        )
     return ("idle", "") if is_empty else ("draft", typed)
 
 
-def _dropped(text: str, first: int, rules: Description) -> int:
+def _dropped_margin(text: str, first: int, rules: ScreenRules) -> int:
     """How many spaces of the margin are missing: a capture drops those that end a row."""
     row = text[text.rfind("\n", 0, first) + 1 : first]
     if text[first : first + 1] not in ("", "\n"):

@@ -1,18 +1,18 @@
-"""The [wake] section of config.toml."""
+"""This module defines the [wake] section of config.toml."""
 
 from typing import Annotated
 
 import msgspec
 
-from relayd import config
-from relayd.home import Home
-from relayd.times import parse_duration
+from relayd.common import config
+from relayd.common.home import Home
+from relayd.common.times import parse_duration
 from relayd_auth.errors import BadInput
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 
 
-class Settings(config.Section, frozen=True):
+class WakeSettings(config.ConfigSection, frozen=True):
     native: bool = True
     pane: bool = True
     seat_budget: Count = 100
@@ -21,15 +21,15 @@ class Settings(config.Section, frozen=True):
     budget_window: str = "12h"
 
 
-def strict_settings(home: Home) -> Settings:
-    chosen = config.section(home, "wake", Settings)
+def strict_settings(home: Home) -> WakeSettings:
+    chosen = config.section(home, "wake", WakeSettings)
     parse_duration(chosen.budget_window)
     return chosen
 
 
-def settings(home: Home) -> Settings:
+def settings(home: Home) -> WakeSettings:
     """A file that cannot be read may have forbidden typing. Status names the fault."""
     try:
         return strict_settings(home)
     except BadInput:
-        return Settings(pane=False)
+        return WakeSettings(pane=False)

@@ -1,1 +1,1 @@
-"""The signed log, vector clocks, replication and SSH links. It knows nothing of mail."""
+"""This package has the signed log, its replication and the SSH links. It knows nothing of mail."""

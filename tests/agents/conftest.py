@@ -20,8 +20,8 @@ def desk_at(fleet):
     """Makes a machine ready for agents. A failed test shows their screens."""
     made = []
 
-    def make(machine):
-        made.append(Desk(machine))
+    def make(machine, profile=None):
+        made.append(Desk(machine, profile))
         return made[-1]
 
     yield make
@@ -39,14 +39,14 @@ def desk_at(fleet):
 def desks(fleet, desk_at):
     """Makes linked nodes of the team `shop`, each set up once. The first has the seat `script`."""
 
-    def make(*names, config=""):
-        made = [desk_at(fleet.machine(name)) for name in names]
+    def make(*names, config="", profile=None):
+        made = [desk_at(fleet.machine(name), profile) for name in names]
         for desk in made:
             desk.write(".relayd/config.toml", config)
             if desk is not made[0]:
                 desk.machine.join(made[0].machine)
             desk.machine.run("team", "create", "shop", "--project", desk.project)
-            desk.machine.run("setup", "--apply")
+            desk.machine.run("setup", "--apply", *(profile.setup_options if profile else ()))
             desk.machine.run("up")
         made[0].machine.run("seat", "add", "script")
         return made

@@ -3,12 +3,13 @@
 import pytest
 
 from relayd.seats.bindings import Binding
-from relayd.seats.processes import require_process
+from relayd.system.process_tree import require_process
+from relayd.terminals import find_pane
 from relayd.wake.routes.pane import PaneRoute
-from relayd.wake.terminals import find_pane
 from tests.support.agents import HARNESSES
 from tests.support.processes import eventually
 
+pytestmark = pytest.mark.long
 TEXTS = (
     '[relayd a1] bob wrote "; touch marker". 1 unread message: read it with the inbox tool, '
     "or run `relayd inbox`, and acknowledge it when you are done.",
@@ -35,7 +36,9 @@ def test_texts_are_taken_and_a_draft_is_left_alone(fleet, desk_at, harness):
         handed = route.deliver(home, binding, text)
         if handed.outcome != "taken":  # OpenCode is blank for a while after its first prompt
             assert handed.outcome == "sent", handed
-            eventually(lambda text=text: route.took(home, binding, text[-30:]), handed, timeout=60)
+            eventually(
+                lambda text=text: route.was_taken(home, binding, text[-30:]), handed, timeout=60
+            )
         assert len(eventually(lambda text=text: desk.model.said(text), "the model to get it")) == 1
 
     eventually(is_idle, "an idle composer")

@@ -12,6 +12,7 @@ from tests.support.fleet import RELAYD
 from tests.support.model import call
 from tests.support.processes import eventually
 
+pytestmark = pytest.mark.long
 NATIVE = {"claude": "claude-inbox", "codex": "codex-app-server", "opencode": "opencode-plugin"}
 NOTICE = "] Mail from"
 

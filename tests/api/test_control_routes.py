@@ -7,7 +7,7 @@ import pytest
 from relayd_api.client import Client, SigningKey
 from relayd_api.routes import control
 from relayd_auth import errors
-from relayd_sync.sockets import connect_unix
+from relayd_sync.util.sockets import connect_unix
 from tests.support.processes import eventually, free_address
 from tests.support.spec import held_to_spec, operations_of
 from tests.support.tmux import Tmux

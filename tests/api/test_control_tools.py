@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from relayd_cli.setup.wiring import MAIL_TOOLS
+from relayd.harness_api.installation import MAIL_TOOLS
 from tests.api.test_mcp import agent
 from tests.support.tmux import Tmux
 

@@ -9,11 +9,12 @@ from relayd_api import openapi, routes
 from relayd_api.client import Client, Draft, SigningKey
 from relayd_auth import errors
 from relayd_auth.requests import SignRequests
-from relayd_sync.sockets import connect_unix
+from relayd_sync.util.sockets import connect_unix
 from tests.support.processes import free_address
 from tests.support.spec import SPEC, SPEC_FILE, held_to_spec, operations_of
 
 
+@pytest.mark.quick
 def test_the_description_is_current():
     again = "python -m relayd_api.openapi > api/openapi.yaml"
     assert SPEC_FILE.read_bytes() == openapi.render(), again
@@ -30,6 +31,7 @@ def test_the_limits_that_a_message_is_described_with_are_those_enforced(solo):
             alice.send("bob", **{"body": "Hello", field: "x" * (most + 1)})
 
 
+@pytest.mark.quick
 def test_every_route_on_the_socket(solo):
     solo.run("up")
     client = Client(solo.home)
@@ -41,6 +43,8 @@ def test_every_route_on_the_socket(solo):
     assert alice.add_seat("zoë", ["a"]).tags == ["a"]
     assert alice.retag("zoë", add=["b"], remove=["a"]).tags == ["b"]
     alice.remove_seat("zoë")
+    assert {seat.name for seat in alice.seats(all=True)} == {"alice", "bob"}
+    assert alice.prune_seats(dry_run=True).removed == []
     assert {seat.name for seat in alice.seats()} == {"alice", "bob"}
 
     with pytest.raises(errors.TimedOut):
@@ -69,6 +73,11 @@ def test_every_route_on_the_socket(solo):
     with bob.events(cursor) as events:
         assert [next(events)[1].id for _ in range(71)] == [reply, *batch]
     assert alice.retract(first).already_read_by == ["bob"]
+    answer = bob.reply(batch[0], "seen").id
+    assert [(m.id, m.reply_to) for m in alice.fetch()] == [(answer, batch[0])]
+    alice.add_seat("carl")
+    assert alice.rename_seat("carl", "karl").name == "karl"
+    assert client.rename_node("desk").node == "desk"
     assert "relayd_store_bytes" in client._http.get("/metrics").text
     families = ("node", "metrics", "teams", "seats", "messages", "inbox", "events")
     assert succeeded == operations_of(*(getattr(routes, name) for name in families))
@@ -147,7 +156,7 @@ def test_a_granted_key_over_tcp(solo):
         assert [raw.send(request).status_code for _ in range(2)] == [201, 401]
         solo.run("down")
         solo.run("up")
-        assert "made before" in raw.send(request).json()["detail"]
+        assert "a replay of an earlier one" in raw.send(request).json()["detail"]
 
     with ThreadPoolExecutor() as pool, bot.events() as events:
         waiting = pool.submit(bot.wait, 60)

@@ -12,7 +12,7 @@ from mcp import Client, MCPError, types
 from mcp.shared.message import SessionMessage
 
 from relayd.daemon.record import running_daemon
-from relayd_api.mcp.pages import PAGE_BYTES
+from relayd_api.mcp.page_size import PAGE_BYTES
 from tests.support.network import as_root
 from tests.support.processes import eventually
 from tests.support.versions import OLD_RELAYD
@@ -58,17 +58,17 @@ class Agent:
     def __init__(self, client, pipe):
         self.client, self.pipe = client, pipe
 
-    async def __call__(self, tool, *, fails=False, meta=None, **arguments):
+    async def __call__(self, tool, /, *, fails=False, meta=None, **arguments):
         result = await self.client.call_tool(tool, arguments, meta=meta)
         assert result.is_error == fails, result.content
         return result.content[0].text
 
 
 @asynccontextmanager
-async def agent(machine, seat=None, mode="legacy", command=None):
-    argv = [*(command or machine.command), "mcp"]
+async def agent(machine, seat=None, mode="legacy", command=None, flags=(), **how):
+    argv = [*(command or machine.command), "mcp", *flags]
     pipe = machine.spawn(argv, env={"RELAYD_SEAT": seat} if seat else {})
-    async with Client(stdio_of(pipe), mode=mode) as client:
+    async with Client(stdio_of(pipe), mode=mode, **how) as client:
         yield Agent(client, pipe)
 
 
@@ -205,6 +205,7 @@ def test_mail_stays_unread_when_the_answer_cannot_be_written(solo):
     assert solo.receipts(sent) == {"bob": "replicated"}
 
 
+@pytest.mark.quick
 def test_a_daemon_that_cannot_start_is_the_answer(solo):
     (solo.folder / ".relayd" / "relayd.db").unlink()
     request = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HELLO}

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
+from relayd.harness_api.installation import MAIL_TOOLS
 from relayd_api.client import Client, SigningKey
 from relayd_api.routes import rooms
 from relayd_auth import errors
-from relayd_cli.setup.wiring import MAIL_TOOLS
 from tests.api.test_mcp import agent
 from tests.support.processes import free_address
 from tests.support.spec import held_to_spec, operations_of

@@ -3,13 +3,14 @@ import re
 import pytest
 
 from relayd_api.client import Client, Handover, SigningKey
-from relayd_api.mcp.pages import PAGE_BYTES
+from relayd_api.mcp.page_size import PAGE_BYTES
 from relayd_api.routes import tasks
 from relayd_auth.errors import BadInput, NotFound, Refused
 from tests.api.test_mcp import agent, first_id
 from tests.support.processes import free_address
 from tests.support.spec import held_to_spec, operations_of
 from tests.tasks.test_commands import repository
+from tests.tasks.test_fetch import send
 
 
 @pytest.fixture
@@ -38,7 +39,14 @@ def test_every_task_route(solo):
         alice.move(task, "done")
         assert [each.id for each in alice.find("done")] == [alice.show(task).id]
         assert alice.find(skip=1) == []
-    assert succeeded == operations_of(tasks)
+        with pytest.raises(Refused):  # It writes in a folder of the owner's.
+            alice.fetch(task, solo.folder)
+    commit = repository(solo.folder)
+    send(solo, task, solo.folder)
+    with Client(solo.home) as owner:
+        fetched = held_to_spec(owner)
+        assert owner.team("shop").tasks.fetch(task, solo.folder).commit == commit
+    assert succeeded | fetched == operations_of(tasks)
 
 
 @pytest.mark.anyio

@@ -4,6 +4,8 @@ from relayd_auth.errors import BadInput, RelaydError
 from relayd_auth.invitations import Invitation
 from relayd_auth.keys import SigningKey
 
+pytestmark = pytest.mark.quick
+
 
 def test_a_key_is_private_and_survives_an_editor(tmp_path):
     key, path = SigningKey.generate(), tmp_path / "key"

@@ -3,12 +3,13 @@ import datetime
 import httpx
 import pytest
 
-from relayd import grants
-from relayd.teams.directory import find_team
+from relayd.access import grants
+from relayd.seats.caller import Caller
 from relayd_auth.errors import Unauthenticated
 from relayd_auth.keys import SigningKey
 from relayd_auth.requests import COVERED, ReceivedRequest, SignRequests, verify_request
 
+pytestmark = pytest.mark.quick
 KEY = SigningKey(bytes(32))
 URL = "http://127.0.0.1:1/v1/status?team=shop"
 
@@ -49,9 +50,9 @@ def test_a_stale_or_weak_signature_is_refused(how):
 
 def test_nonces_are_kept_and_then_expire(solo):
     with solo.open() as node:
-        grants.grant(find_team(node, "shop"), KEY.public, "bob")
-        grants.spend_nonce(node, KEY.public, "a", 0)
+        grants.grant(node, Caller(team="shop"), KEY.public.hex(), "bob")
+        grants.consume_nonce(node, KEY.public, "a", 0)
         with pytest.raises(Unauthenticated):
-            grants.spend_nonce(node, KEY.public, "a", 90)
-        grants.spend_nonce(node, KEY.public, "b", grants.NONCE_KEPT_S + 1)
+            grants.consume_nonce(node, KEY.public, "a", 90)
+        grants.consume_nonce(node, KEY.public, "b", grants.NONCE_RETENTION_S + 1)
         assert node.db.column("SELECT nonce FROM nonces") == ["b"]

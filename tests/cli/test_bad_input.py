@@ -65,10 +65,10 @@ def test_each_limit_itself_is_allowed(solo):
 def test_a_tag_counts_as_the_seats_that_hold_it(solo):
     with solo.open() as node, node.transaction():
         team = find_team(node, "shop")
-        for number in range(999):
-            node.record(team.id, SeatChanged(f"s{number}", claims=True))
-    assert len(solo.json(*SEND, "@all", "x")["to"]) == 1000
-    assert "1,001 recipients" in solo.run(*SEND, "@all,alice", "x", code=2).err
+        for number in range(1000):
+            node.record(team.id, SeatChanged(f"s{number}", claims=True, tags=("many",)))
+    assert len(solo.json(*SEND, "@many", "x")["to"]) == 1000
+    assert "1,001 recipients" in solo.run(*SEND, "@many,alice", "x", code=2).err
 
 
 def test_a_closed_stdin_is_bad_input(solo):

@@ -2,15 +2,16 @@ import os
 import signal
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import relayd
-from relayd.daemon.record import Options, running_daemon
+from relayd.daemon.record import DaemonOptions, running_daemon
 from relayd.daemon.supervisor import LOG_BYTES, OLD_LOGS
 from relayd_api.client import Client
-from relayd_sync.sockets import connect_unix, parse_address
+from relayd_sync.util.sockets import connect_unix, parse_address
 from tests.support.processes import eventually, free_address
 from tests.support.versions import OLD_RELAYD, OLD_VERSION
 
@@ -81,9 +82,13 @@ def test_the_log_is_bounded(solo):
     def logs():
         return list(Path(solo.home.path).glob("daemon.log*"))
 
-    eventually(lambda: len(logs()) > OLD_LOGS)
+    def has_last_line():
+        # The file is missing for a moment each time that the logs rotate.
+        with suppress(FileNotFoundError):
+            return "the last line" in Path(solo.home.daemon_log).read_text()
+
+    eventually(has_last_line)
     solo.run("down")
-    assert "the last line" in Path(solo.home.daemon_log).read_text()
     assert len(logs()) == 1 + OLD_LOGS and all(log.stat().st_size <= LOG_BYTES for log in logs())
 
 
@@ -92,12 +97,12 @@ def test_options_are_remembered_unless_they_fail(solo):
     solo.run("up", "--listen", listen, "--http", http)
     solo.run("down")
     solo.run("up")
-    assert serving(solo).options == Options(listen, http)
+    assert serving(solo).options == DaemonOptions(listen, http)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         failed = solo.run("up", "--http", f"127.0.0.1:{taken.getsockname()[1]}", code=1)
-    assert "Cannot listen" in failed.err and serving(solo).options == Options(listen, http)
+    assert "Cannot listen" in failed.err and serving(solo).options == DaemonOptions(listen, http)
     solo.run("up", "--http", "off")
-    assert serving(solo).options == Options(listen, None)
+    assert serving(solo).options == DaemonOptions(listen, None)
 
 
 @pytest.mark.parametrize("length", [300, 900])

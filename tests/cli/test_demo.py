@@ -48,6 +48,7 @@ def test_the_demo_shows_an_approved_peek_even_to_an_agent(user, fleet):
     shown = agent.run("demo").out
     print(shown)
     assert "Approved" in shown and "A stand-in for an agent" in shown
+    assert "laptop$ relayd approve" in shown and "server$ relayd approve" not in shown
 
 
 def test_ctrl_c_cleans_up(user):
@@ -61,7 +62,7 @@ def test_ctrl_c_cleans_up(user):
 
 def test_a_failure_is_reported_and_cleaned_up(user):
     demo = user.start("demo")
-    read_until(demo, b"Created the team")
+    read_until(demo, b"Joined shop as laptop")  # Before that, it would just make a new key.
     next(user.folder.glob("tmp/*/laptop/node.key")).unlink()
     ended = demo.finish()
     assert ended.code == 1 and "on laptop failed" in ended.err

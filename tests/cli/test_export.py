@@ -2,13 +2,14 @@ import json
 import random
 import string
 
+import pytest
 from markdown_it import MarkdownIt
 
 from relayd.export.redaction import Redactor
-from relayd.rooms import talking
+from relayd.rooms import posts
 from relayd.rooms.directory import open_room
 from relayd.seats.caller import Caller, identify
-from relayd.tasks import claims, editing
+from relayd.tasks import claims, updates
 from relayd.tasks.model import Handover
 
 pick = random.Random(1)
@@ -18,6 +19,7 @@ def made_up(length, letters=string.ascii_letters + string.digits):
     return "".join(pick.choices(letters, k=length))
 
 
+@pytest.mark.quick
 def test_each_kind_of_secret_goes_whole_and_ordinary_text_stays(solo):
     secrets = {
         "key AKIA{} here": made_up(16, string.ascii_uppercase),
@@ -49,10 +51,10 @@ def test_a_team_is_exported_with_what_was_removed_shown_first(solo):
     sent = solo.send("alice", "bob", f"{'word ' * 36}{token} in {solo.folder}/x\n# No heading")
     with solo.open() as node:
         alice = identify(node, Caller(seat="alice"))
-        task = editing.add(alice, editing.Edit(title="<b>Ship</b>", scope=["/home/ann/shop"])).id
+        task = updates.add(alice, updates.Edit(title="<b>Ship</b>", scope=["/home/ann/shop"])).id
         claims.claim(alice, task)
         claims.hand_over(alice, task, Handover(state=f"uses {token}", next_action="test on solo"))
-        talking.post(alice, open_room(alice.team, "plans"), "hello room")
+        posts.post(alice, open_room(alice.team, "plans"), "hello room")
 
     file = solo.folder / "team.jsonl"
     dry = solo.run("export", "team", "-o", file, "--dry-run")

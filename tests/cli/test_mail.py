@@ -61,6 +61,7 @@ def test_a_person_at_a_terminal_sends_and_gets_the_answer(solo):
     assert "hello yourself" in solo.as_person("inbox").out
 
 
+@pytest.mark.quick
 def test_a_key_sends_once_per_seat_and_warns_of_another_body(solo):
     command = ("send", "bob", "once", "--key", "k", "--as", "alice", "--json")
     results = [running.finish() for running in [solo.start(*command) for _ in range(4)]]
@@ -72,6 +73,7 @@ def test_a_key_sends_once_per_seat_and_warns_of_another_body(solo):
 
 
 @pytest.mark.parametrize("source", [(), ("--file", "body")])
+@pytest.mark.quick
 def test_the_same_bytes_come_out(solo, source):
     (solo.folder / "body").write_bytes(AWKWARD.encode())
     sent = solo.json("send", "bob", "--as", "alice", *source, stdin="" if source else AWKWARD)
@@ -80,6 +82,7 @@ def test_the_same_bytes_come_out(solo, source):
     assert not (solo.folder / "marker").exists()
 
 
+@pytest.mark.quick
 def test_a_batch_may_have_a_byte_order_mark_crlf_and_blank_lines(solo):
     text = '\ufeff{"to": "bob", "body": "é\u2028"}\r\n\r\n \r\n{"to": ["BOB"], "body": "2"}'
     (solo.folder / "batch").write_bytes(text.encode())
@@ -96,6 +99,7 @@ def test_a_batch_may_have_a_byte_order_mark_crlf_and_blank_lines(solo):
         (b'{"to": "bob"', 2),
     ],
 )
+@pytest.mark.quick
 def test_a_batch_is_all_or_nothing(solo, line, code):
     lines = b'{"to": "bob", "body": "good"}\n\n' + line
     failed = solo.run("send", "--batch", "-", "--as", "alice", stdin=lines, code=code)
@@ -132,6 +136,7 @@ def test_mail_that_could_not_be_written_out_stays_unread(solo):
     assert solo.receipts(message) == {"bob": "replicated"}
 
 
+@pytest.mark.quick
 def test_only_the_recipient_moves_a_receipt_and_only_forward(solo):
     message = solo.send("alice", "bob", "x")
     for look in (["history"], ["thread", message], ["wait"], ["inbox", "--list"]):

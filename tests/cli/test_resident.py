@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from relayd.daemon.record import running_daemon
 from relayd_cli.commands.send import send_command
-from relayd_cli.resident import quick
+from relayd_cli.ipc import fast_send
+from relayd_cli.ipc.send import text_options
 from tests.support.processes import eventually
 
 
@@ -23,6 +24,7 @@ def test_with_the_daemon_up_send_loads_no_library_and_behaves_the_same(solo):
     )
     assert "bob" in solo.run("send", "bobb", "hi", "--as", "alice", code=3).err
     assert "Usage" in solo.run("send", "bob", "hi", "--help").out
+    assert "No such option" in solo.run("send", "bob", "--subjet", "s", code=2).err
     assert "UTF-8" in solo.run("send", "bob", b"\xff", "--as", "alice", code=2).err
     assert solo.bodies() == ["héllo"]
 
@@ -37,7 +39,19 @@ def test_a_send_that_a_stopped_daemon_also_runs_later_is_stored_once(solo):
     assert eventually(solo.bodies) == ["once", "after"]
 
 
-@given(st.lists(st.sampled_from([*quick.OPTIONS, "--json", "--key=k", "--", "-", "-h", "a", ""])))
+OPTIONS = [name for each in send_command.params for name in each.opts if name.startswith("--")]
+ODD_WORDS = ["--key=k", "--", "-", "-h", "a", "", "--reply_to", "--seat", "--body", "--attempt"]
+
+
+@given(st.lists(st.sampled_from(OPTIONS + ODD_WORDS)))
 def test_the_plain_parser_agrees_with_click_or_leaves_it_the_line(arguments):
-    if plain := quick.parse_plain(arguments):
-        assert send_command.make_context("send", arguments).params == plain | {"batch": None}
+    plain = fast_send.parse_plain(arguments)
+    if plain and plain.keys() <= {*text_options(), *fast_send._COMMAND_PARAMETERS}:
+        parsed = send_command.make_context("send", arguments).params
+        unset = {name: value if value in (False, ()) else None for name, value in parsed.items()}
+        assert parsed == unset | plain
+
+
+def test_every_text_field_of_a_draft_is_passed_by_name():
+    assert {"subject", "summary", "reply_to", "key", "replaces", "expires"} <= {*text_options()}
+    assert fast_send.parse_plain(["bob", "--new-field", "x"])["new_field"] == "x"

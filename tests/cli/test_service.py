@@ -10,11 +10,10 @@ from pathlib import Path
 import pytest
 
 import relayd
-from relayd.daemon.managers.base import template
-from relayd.daemon.managers.launchd import Launchd
-from relayd.daemon.managers.systemd import Systemd
 from relayd.daemon.record import running_daemon
-from relayd.home import Home
+from relayd.system.services.base import template
+from relayd.system.services.launchd import Launchd
+from relayd.system.services.systemd import Systemd
 from tests.support.processes import free_address, program
 
 STAND_IN = Path(__file__).parents[1] / "support" / "service_manager.py"
@@ -89,7 +88,7 @@ def test_lingering_and_a_manager_out_of_reach(fleet):
 
 def test_a_file_that_is_not_ours_is_left_alone(fleet):
     box = managed(fleet, "systemd")
-    unit = box.folder / ".config/systemd/user" / f"{Systemd(box.home).name}.service"
+    unit = box.folder / ".config/systemd/user" / f"{Systemd(box.home.path).name}.service"
     unit.parent.mkdir(parents=True)
     unit.write_text("mine")
     assert "not written by relayd" in box.run("service", "install", code=4).err
@@ -118,7 +117,9 @@ def test_systemd_reads_the_unit_as_meant(fleet, folder):
     python.parent.mkdir()
     python.symlink_to(sys.executable)
     unit = box.folder / "relayd.service"
-    unit.write_bytes(Systemd(box.home).render([str(python), "daemon"], {"RELAYD_HOME": folder}))
+    unit.write_bytes(
+        Systemd(box.home.path).render([str(python), "daemon"], {"RELAYD_HOME": folder})
+    )
     verify = [program("systemd-analyze"), "--user", "--man=no", "verify", unit]
     scratch = {"XDG_RUNTIME_DIR": str(box.folder)}
     verified = box.spawn(verify, scratch).finish()
@@ -128,8 +129,9 @@ def test_systemd_reads_the_unit_as_meant(fleet, folder):
     assert "KillMode: process" in parsed and "Restart: on-failure" in parsed
 
 
+@pytest.mark.quick
 def test_the_plist_keeps_the_settings_of_the_deployed_file(tmp_path):
-    manager, command = Launchd(Home(tmp_path)), [f"/{ODD}/python", "daemon"]
+    manager, command = Launchd(str(tmp_path)), [f"/{ODD}/python", "daemon"]
     agent = plistlib.loads(manager.render(command, {"RELAYD_HOME": ODD}))
     assert agent == plistlib.loads(template("launchd/relayd.plist")) | {
         "Label": manager.name,

@@ -1,4 +1,5 @@
 import click
+import pytest
 
 from relayd_cli.root import root
 
@@ -11,6 +12,7 @@ def leaves(command):
     return [leaf for each in below for leaf in leaves(each)]
 
 
+@pytest.mark.quick
 def test_every_command_takes_team_and_as_once():
     for command in leaves(root):
         flags = [flag for param in command.params for flag in param.opts]

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.processes import eventually
 
 
@@ -8,6 +10,7 @@ def test_first_use_makes_the_node_and_names_the_next_step(fleet):
     assert "Nothing is wrong" in new.run("status", "--problems", "--check").out
 
 
+@pytest.mark.quick
 def test_the_team_is_the_one_named_else_the_projects(solo):
     (inside := solo.folder / "lab" / "src").mkdir(parents=True)
     (beside := solo.folder / "lab-2").mkdir()

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.control import Site, held, reaches
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def line(shared_fleet):

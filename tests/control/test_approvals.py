@@ -3,10 +3,11 @@ import json
 from functools import partial
 from pathlib import Path
 
-from relayd.control.actions import Order, Peek
+from relayd.control.actions import ControlRequest, Peek
 from relayd.control.approvals import MAX_PER_SENDER
-from relayd.control.asking import Control
+from relayd.control.client import ControlService
 from relayd.daemon.runtime import running_links
+from relayd.rooms.join_on_spawn import prepare_room_join
 from relayd.seats.caller import Caller, identify
 from tests.support.control import Site, held
 from tests.support.processes import eventually
@@ -23,8 +24,8 @@ def test_a_request_is_announced_and_shown_exactly(desk, tmp_path):
         request = held(desk.start("poke", agent.seat, text))
         shown = json.loads(watch.stdout.readline())
         assert (shown["id"], shown["text"]) == (request, text)
-    announced = f"boss@desk asks to poke {agent.seat} / Run: relayd approve {request}"
-    eventually(lambda: told.exists() and announced in told.read_text())
+        announced = f"relayd: boss@desk asks to poke {agent.seat} / Run: relayd approve {request}"
+        eventually(lambda said=announced: told.exists() and said in told.read_text())
     assert "  | a\\x1b[2K\\u200b\n  | b" in desk.run("deny", request).err
 
 
@@ -45,7 +46,11 @@ def test_a_flood_buries_no_approver_and_fills_no_log(solo):
 
     async def flood(seat):
         async with running_links(solo.home, None) as runtime:
-            control, order, waiting = Control(runtime), Order(seat, Peek()), []
+            control, order, waiting = (
+                ControlService(runtime, prepare_room_join),
+                ControlRequest(seat, Peek()),
+                [],
+            )
 
             def ask(sender):
                 who = partial(identify, caller=Caller(seat=sender))
@@ -56,7 +61,7 @@ def test_a_flood_buries_no_approver_and_fills_no_log(solo):
                 while sum(each.done() for each in asked) + len(waiting) < len(asked):
                     await asyncio.sleep(0.02)
             refusals = {each.exception().cause for each in asked if each.done()}
-            return [each.sender for each in control.desk.approvals.waiting()], refusals
+            return [each.sender for each in control.executor.approvals.waiting()], refusals
 
     with site.tmux:
         site.rule("ask", "peek")

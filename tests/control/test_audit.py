@@ -3,7 +3,7 @@ import json
 import pytest
 
 from relayd.control import audit
-from relayd_auth import chain
+from relayd_auth import hash_chain
 
 REQUESTS = [
     ("1", "peek", "ann@laptop", "bob", "allowed", "started"),
@@ -17,7 +17,7 @@ def record(node, *values):
     fields = dict(
         zip(("request", "op", "sender", "target", "decision", "outcome"), values, strict=True)
     )
-    audit.keep_head(node.home, audit.record(node, audit.Entry(team="shop", key="", **fields)))
+    audit.save_head(node.home, audit.record(node, audit.AuditEntry(team="shop", key="", **fields)))
 
 
 @pytest.fixture
@@ -40,15 +40,21 @@ def test_filters(logged):
         assert [each["number"] for each in logged.json("audit", *options.split())] == numbers
 
 
+@pytest.mark.quick
 def test_an_export_can_be_checked_alone(logged):
     assert logged.json("audit", "--verify") == {"intact": True, "entries": 4}
     rows = [json.loads(line) for line in logged.run("audit", "--export").out.splitlines()]
     links = [
-        chain.Link(r["number"], r["entry"], *map(bytes.fromhex, (r["digest"], r["signature"])))
+        hash_chain.ChainEntry(
+            r["number"], r["entry"], *map(bytes.fromhex, (r["digest"], r["signature"]))
+        )
         for r in rows
     ]
     assert len(links) == 4
-    assert list(chain.faults(bytes.fromhex(rows[0]["key"]), links, chain.Head())) == []
+    assert (
+        list(hash_chain.find_faults(bytes.fromhex(rows[0]["key"]), links, hash_chain.ChainHead()))
+        == []
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,13 +67,14 @@ def test_an_export_can_be_checked_alone(logged):
         ("DELETE FROM audit WHERE number > 2", "Entries 3 to 4 are missing"),
     ],
 )
+@pytest.mark.quick
 def test_verify_finds_damage_and_later_entries_do_not_hide_it(logged, damage, words):
     with logged.open() as node:
         node.db.run(damage)
         assert words in logged.run("audit", "--verify", code=1).err
         record(node, "4", *REQUESTS[2][1:])
         assert words in " ".join(audit.faults(node))
-        assert audit.find(node, audit.Filter())[-1].number == 5
+        assert audit.find(node, audit.AuditFilter())[-1].number == 5
 
 
 @pytest.mark.parametrize("effect", ["allow", "ask"])

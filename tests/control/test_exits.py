@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from relayd.control.exits import noted_exits
+from relayd.seats.exits import recorded_exits
 from tests.support.processes import eventually
 
 # Ending just after its terminal has closed is when tmux misses a program's end.
@@ -13,4 +13,4 @@ def test_a_pane_closes_and_its_exit_is_noted_though_tmux_missed_it(solo):
     solo.as_person("spawn", "leaver", "--name", "bob")
     eventually(lambda: "ready" in solo.as_person("peek", "bob").out)
     assert solo.as_person("stop", "bob", "--json").json()["pane_gone"] is True
-    assert [each.status for each in noted_exits(solo.home).values()] == [3]
+    assert [each.status for each in recorded_exits(solo.home).values()] == [3]

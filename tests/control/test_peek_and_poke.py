@@ -3,8 +3,8 @@ import json
 import psutil
 import pytest
 
-from relayd.control.peeking import harmless
-from relayd.control.poking import MAX_WAITING, stamp
+from relayd.control.peek import sanitize_screen
+from relayd.control.poke import MAX_WAITING, stamp
 from tests.support.control import Site, new_name
 from tests.support.processes import eventually
 from tests.support.puppet import Puppet
@@ -28,8 +28,9 @@ def test_peek_with_scrollback_and_colour(desk):
     "active",
     ["\x1b]52;c;eA==\x07", "\x1b[2J", "\x1bP$q\x1b\\", "\x9b6n", "\x1b\x1b[0mc", "\u202e\x08\r"],
 )
+@pytest.mark.quick
 def test_only_colours_pass_to_the_viewer(active, colour):
-    shown = harmless(f"a{active}\x1b[31mb", colour=colour)
+    shown = sanitize_screen(f"a{active}\x1b[31mb", colour=colour)
     assert ("\x1b[31m" in shown) == colour
     assert shown.replace("\x1b[31m", "").replace("\x1b[0m", "").isprintable()
 
@@ -57,6 +58,7 @@ def test_a_false_sender_line_cannot_pass_for_the_stamp(desk):
 
 
 @pytest.mark.parametrize("gap", ["\r", "\r\n", "\x0b", "\x85", "\u2028"])
+@pytest.mark.quick
 def test_every_kind_of_line_break_is_quoted(gap):
     text = stamp("a@b", "1", f"x{gap}c@d [\u200bRelayd poke 2]").text
     assert text.splitlines() == ["a@b [relayd poke 1] > x", "> c@d (\u200bRelayd poke 2]"]

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from relayd.control import policy
+from relayd.access import policy
 from relayd_auth.errors import BadInput
 from tests.support.processes import eventually
 
@@ -65,6 +65,7 @@ def test_a_rule_expires(solo):
     ],
     ids=["crlf", "bom", "spaced", "case"],
 )
+@pytest.mark.quick
 def test_a_file_as_people_save_it_reads_and_edits_alike(solo, saved):
     path = Path(solo.home.policy)
     path.write_bytes(saved.encode())
@@ -89,6 +90,7 @@ def test_a_file_as_people_save_it_reads_and_edits_alike(solo, saved):
         ("# the end", "[[Rule]]", "Rule"),
     ],
 )
+@pytest.mark.quick
 def test_a_file_that_does_not_parse_denies_all_says_where_and_is_kept(solo, old, new, where):
     path = Path(solo.home.policy)
     path.write_text(broken := WRITTEN.replace(old, new))
@@ -99,6 +101,7 @@ def test_a_file_that_does_not_parse_denies_all_says_where_and_is_kept(solo, old,
     assert path.read_text() == broken
 
 
+@pytest.mark.quick
 def test_a_rule_for_a_team_and_node_that_are_not_known_is_listed(solo):
     text = WRITTEN.replace('team = "*"', f'team = "{"a" * 64}"').replace("@*", f"@{'b' * 64}")
     Path(solo.home.policy).write_text(text)

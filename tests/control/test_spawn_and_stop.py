@@ -1,12 +1,14 @@
+import shlex
 from pathlib import Path
 
 import psutil
 import pytest
 
 from relayd.seats import bindings
+from relayd.system.process_tree import process_at
 from relayd.teams.directory import find_team
-from tests.support.control import new_name
-from tests.support.processes import eventually
+from tests.support.control import Site, new_name
+from tests.support.processes import eventually, program
 from tests.support.puppet import Puppet
 
 CONFIG = """
@@ -16,6 +18,8 @@ env = { GREETING = "hello; $(you)" }
 capabilities = ["review"]
 [agent.quitter]
 argv = ["sh", "-c", "echo no licence; exit 3"]
+[agent.deaf]
+argv = ["sh", "-c", "trap '' HUP TERM; sleep 300 & echo $$ $! >pids; wait"]
 [agent.stubborn]
 argv = ["sh", "-c", "trap '' TERM; echo ready; exec sleep 300"]
 """
@@ -63,6 +67,34 @@ def test_what_cannot_start_says_why_and_holds_no_seat(desk):
     assert "no licence" in desk.run("spawn", "quitter", "--name", seat, code=1).err
     assert holder(desk, seat) is None
     assert desk.story(seat) == [("spawn", "allowed", "failed")] * 3
+
+
+def with_tmux_that(solo, does):
+    """Start the daemon with a tmux that runs this line of shell before the real one."""
+    wrapper = solo.folder / "bin" / "tmux"
+    wrapper.parent.mkdir()
+    wrapper.write_text(f'#!/bin/sh\n{does}\nexec {shlex.quote(program("tmux"))} "$@"\n')
+    wrapper.chmod(0o755)
+    solo.env |= {"PATH": f"{wrapper.parent}:{solo.env['PATH']}", "RELAYD_SEAT": "alice"}
+    Path(solo.home.config).write_text(CONFIG)
+    solo.run("team", "create", "shop", "--project", solo.folder)
+    Site(solo).rule("allow", "spawn")
+    solo.run("up")
+
+
+def test_a_tmux_that_is_too_old_starts_nothing_and_doctor_says_so(solo):
+    with_tmux_that(solo, '[ "$1" = -V ] && echo tmux 3.1c && exit')
+    assert "tmux 3.2 or later" in solo.run("spawn", "deaf", "--name", "new", code=4).err
+    assert "new" not in solo.seats()
+    assert "this is tmux 3.1c" in solo.run("doctor", code=None).out
+
+
+def test_a_spawn_that_fails_midway_leaves_nothing_running(solo):
+    with_tmux_that(solo, 'case "$*" in *set-hook*) echo no hooks >&2; exit 1; esac')
+    assert "no hooks" in solo.run("spawn", "deaf", "--name", "new", code=4).err
+    left = [process_at(int(pid)) for pid in (solo.folder / "pids").read_text().split()]
+    eventually(lambda: all(each is None or each.liveness() == "dead" for each in left))
+    assert holder(Site(solo), "new") is None
 
 
 def test_of_two_spawns_of_one_name_one_runs(desk):

@@ -1,50 +1,15 @@
 """Two daemons, and between them a member run by the test, which keeps and resends signals."""
 
-import asyncio
-import threading
-
 import msgspec
 import pytest
 
 from relayd.control import wire
-from relayd.daemon.runtime import running_links
-from relayd_sync import signals
-from relayd_sync.frames import Relayed
+from relayd_sync.replication import signals
 from tests.support.control import Site, held, reaches
+from tests.support.hub import Hub
 from tests.support.processes import eventually
 
 TEXT = "words for one agent only"
-
-
-class Hub(threading.Thread):
-    def __init__(self, machine):
-        super().__init__(daemon=True)
-        self.machine, self.seen, self.holds_requests = machine, [], False
-
-    def run(self):
-        asyncio.run(self._serve())
-
-    async def _serve(self):
-        self._loop, self._ended = asyncio.get_running_loop(), asyncio.Event()
-        async with running_links(self.machine.home, self.machine.address) as runtime:
-            self._forward = runtime.engine.signals._forward
-            runtime.engine.signals._forward = self._watch
-            await self._ended.wait()
-
-    def _watch(self, signal, frame):
-        if signal.kind.startswith("control."):
-            self.seen.append((signal, frame.signal))
-        return (self.holds_requests and signal.kind == wire.REQUEST) or self._forward(signal, frame)
-
-    def request(self):
-        return eventually(lambda: [each for each in self.seen if each[0].kind == wire.REQUEST])[-1]
-
-    def send(self, signal, raw):
-        self._loop.call_soon_threadsafe(self._forward, signal, Relayed(raw, 1))
-
-    def close(self):
-        self._loop.call_soon_threadsafe(self._ended.set)
-        self.join(20)
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +71,7 @@ def test_the_hub_sees_no_text_seat_or_screen_and_its_replay_does_nothing(line, a
     assert kinds == [wire.HELLO, wire.TICKET, wire.REQUEST, wire.ANSWER] * 2
     for secret in (TEXT, agent.seat, "the-sender", "shortcuts", "poke", "peek"):
         assert not any(secret.encode() in raw for _, raw in hub.seen)
-    assert is_turned_away(line, *poke, "spent").sender == "?@asker"
+    assert is_turned_away(line, *poke, "already used").sender == "?@asker"
     assert len(agent.submitted) == 1
 
 
@@ -115,7 +80,7 @@ def test_an_altered_request_spends_its_ticket_even_with_a_true_signature(line, a
     altered = msgspec.structs.replace(signal, payload=flipped(signal.payload))
     with line[0].machine.open() as node:
         is_turned_away(line, signal, signals.sign(node.key, altered), "does not open")
-    is_turned_away(line, signal, raw, "spent")
+    is_turned_away(line, signal, raw, "already used")
     assert agent.received == b""
 
 

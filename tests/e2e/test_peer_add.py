@@ -3,11 +3,13 @@ import subprocess
 
 import pytest
 
-from relayd.mail.limits import MAX_BODY_BYTES
+from relayd.common.limits import MAX_BODY_BYTES
 from tests.support.fleet import RELAYD
 from tests.support.processes import eventually, program
-from tests.support.sshd import Sshd, make_key
+from tests.support.sshd import Sshd, forget_logins, make_key
 from tests.support.wheel import ROOT
+
+pytestmark = pytest.mark.long
 
 
 def server_with(fleet, command, noise="", **how):
@@ -54,8 +56,12 @@ def test_a_laptop_joins_the_servers_team_and_may_repeat_that(fleet):
     assert "team create" in laptop.run(*add, cwd=sshd.folder, code=3).err
     server.run("team", "create", "shop")
     server.run("seat", "add", "bob")
-    for _ in range(2):
-        laptop.run(*add, cwd=sshd.folder)
+    forget_logins(laptop)
+    before = sshd.connections()
+    laptop.run(*add, cwd=sshd.folder)
+    assert sshd.connections() == before + 3  # the set-up, the proof and the link
+    laptop.run(*add, cwd=sshd.folder)
+    assert sshd.connections() == before + 4
     assert laptop.seats()["bob"]["state"] == "not_here"
     assert [link["peer"] for link in laptop.json("peer", "list")] == ["server"]
 
@@ -72,10 +78,10 @@ def test_two_teams_of_one_name_are_not_mixed_up(fleet):
     assert [team["name"] for team in server.json("team", "list")] == ["shop"]
 
 
-def test_a_missing_relayd_gets_the_command_that_installs_it(fleet, solo):
+def test_a_missing_relayd_gets_the_option_that_installs_it(fleet, solo):
     sshd = Sshd(fleet.machine("server", init=False))
     refusal = solo.run("peer", "add", "server", "--ssh", sshd.ssh, code=3).err
-    assert "not installed on server" in refusal and "uv tool install" in refusal
+    assert "not installed on server" in refusal and "--install" in refusal
     solo.run("peer", "add", "server", "--ssh", sshd.ssh, "--remote-relayd", shlex.quote(RELAYD))
 
 
@@ -84,7 +90,7 @@ def test_a_changed_host_key_is_refused_and_nothing_is_kept(fleet, solo):
     address = sshd.known_hosts.read_text().split()[0]
     sshd.known_hosts.write_text(f"{address} {make_key(sshd.folder / 'other')}")
     refusal = solo.run("peer", "add", "server", "--ssh", sshd.ssh, code=4).err
-    assert "Host key verification failed" in refusal
+    assert "Host key verification failed" in refusal and "ssh-keygen -R" in refusal
     assert solo.json("peer", "list") == []
     assert len(solo.json("status")["teams"][0]["nodes"]) == 1
 
@@ -101,10 +107,12 @@ def test_a_dedicated_key_outlives_the_agent_and_runs_only_the_tunnel(fleet, solo
     assert "--dedicated-key" in solo.run(*add, env=with_agent).err
 
     for _ in range(2):
+        forget_logins(solo)
         solo.run(*add, "--dedicated-key", env=with_agent)
     assert sshd.authorized.read_text().count("restrict,command=") == 1
     agent.kill()
     solo.run("down")
+    forget_logins(solo)
     server.run("seat", "add", "carol")
     solo.run("sync")
     assert "carol" in solo.seats()

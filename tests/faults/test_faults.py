@@ -1,8 +1,10 @@
 import pytest
 
-from relayd_sync.peer_api import STALLED_S
+from relayd_sync.links.peer_api import STALLED_S
 from tests.faults import scenarios
 from tests.faults.trial import trial
+
+pytestmark = pytest.mark.long
 
 
 def assert_clean(made):

@@ -8,16 +8,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import count
 
+from relayd.access.membership import admit, create_team, record_pending_team
 from relayd.daemon.record import running_daemon
 from relayd.mail.messages import history
 from relayd.mail.sending import Draft, send_all
-from relayd.node import Node
 from relayd.seats.caller import Caller, identify
 from relayd.seats.manage import add_seat
+from relayd.store.node import Node
 from relayd.teams.directory import find_team
-from relayd.teams.membership import admit, create_team, expect_team
-from relayd_sync.dials import Dial, save_dial
-from relayd_sync.report import read_report
+from relayd_sync.links.report import read_report
+from relayd_sync.transport.dials import Dial, save_dial
 from tests.support.network import as_root, network
 from tests.support.processes import eventually
 from tests.support.sshd import Sshd
@@ -56,7 +56,7 @@ class Trial:
             add_seat(team, "server")
             if carrier == "tcp":
                 admit(far, team.id, near.me, near.name)
-                expect_team(near, team.id, team.name, far.me)
+                record_pending_team(near, team.id, team.name, far.me)
                 save_dial(near, Dial(far.me, at=server.address))
         if carrier == "tcp":
             server.listen()
@@ -134,6 +134,11 @@ class Trial:
                 assert node.db.value("PRAGMA integrity_check") == "ok"
             lost |= self.accepted - held.keys()
             doubled |= {label for label, copies in held.items() if copies > 1}
+            eventually(
+                lambda h=host: "being retried" not in h.run("status").out,
+                "jobs to recover",
+                PATIENCE_S,
+            )
             complaints += [problem["what"] for problem in host.json("status")["problems"]]
             with open(host.home.daemon_log) as file:
                 if "Traceback" in (log := file.read()):

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from relayd.node import STORE_VERSION
-from relayd.payloads import FEATURES, feature
+from relayd.store.node import STORE_VERSION
+from relayd.store.payloads import all_features
 from tests.formats.sample import HERE, KEY, contents
+
+pytestmark = pytest.mark.quick
 
 
 def holding(fleet, version):
@@ -45,5 +47,5 @@ def test_a_change_of_tables_or_kinds_comes_with_a_new_version(fleet):
     query = "SELECT name, sql FROM sqlite_schema ORDER BY name"
     with holding(fleet, STORE_VERSION).open() as sample, fleet.machine("new").open() as new:
         assert new.db.rows(query) == sample.db.rows(query)
-        known = {kind.kind for name in FEATURES for kind in feature(name).kinds}
+        known = {kind.kind for each in all_features() for kind in each.kinds}
         assert set(sample.db.column("SELECT kind FROM events")) == known

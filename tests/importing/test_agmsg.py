@@ -3,12 +3,13 @@ import threading
 
 import pytest
 
-from relayd.importing.naming import seat_name
+from relayd.common.limits import MAX_BODY_BYTES
+from relayd.common.names import parse_name
+from relayd.importing.names import seat_name
 from relayd.mail.inbox import unread
-from relayd.mail.limits import MAX_BODY_BYTES
-from relayd.names import parse_name
 from relayd.seats.directory import Seats
-from relayd.seats.manage import person_seat, remove_seat
+from relayd.seats.manage import person_seat
+from relayd.seats.remove import remove_seat
 from relayd.teams.directory import find_team, projects
 from tests.support.imports import NOON, Agmsg, bring, mail, read_by, said, sample
 
@@ -53,6 +54,7 @@ def test_the_sample_imports_once_and_a_dry_run_foretells_it(fleet):
 
 
 @pytest.mark.parametrize("linked", [True, False])
+@pytest.mark.quick
 def test_each_way_that_version_1_marks_mail_read(solo, tmp_path, linked):
     store = Agmsg(tmp_path / "agmsg", linked=linked)
     store.send("negative", seq=-5)
@@ -72,6 +74,7 @@ def test_each_way_that_version_1_marks_mail_read(solo, tmp_path, linked):
     assert unread_bodies == {"negative", "read by another", "only an event", "twice"}
 
 
+@pytest.mark.quick
 def test_a_later_run_adds_new_mail_and_reads(solo, store):
     first = store.send("first")
     bring(solo, "agmsg", store.folder)
@@ -89,6 +92,7 @@ def test_a_later_run_adds_new_mail_and_reads(solo, store):
     assert read_by(solo) == {"first": ["worker"], "second": []}
 
 
+@pytest.mark.quick
 def test_messages_of_one_second_keep_their_order(solo, store):
     bodies = [str(number) for number in range(20)]
     for body in bodies:
@@ -98,6 +102,7 @@ def test_messages_of_one_second_keep_their_order(solo, store):
     solo.run("verify")
 
 
+@pytest.mark.quick
 def test_a_team_in_two_stores_is_imported_once(solo, store):
     own = Agmsg(store.folder, "db/teams/shop/messages.db")
     own.mark_read(own.send("moved"))
@@ -108,6 +113,7 @@ def test_a_team_in_two_stores_is_imported_once(solo, store):
     assert read_by(solo) == {"moved": ["worker"], "later": []}
 
 
+@pytest.mark.quick
 def test_names_and_projects_are_settled_and_reported(solo, store, tmp_path):
     with solo.open() as node:
         person_seat(find_team(node, "shop"), "kim")
@@ -135,6 +141,7 @@ def test_names_and_projects_are_settled_and_reported(solo, store, tmp_path):
     assert (again.imported, again.newly_read) == (0, 0)
 
 
+@pytest.mark.quick
 def test_odd_bodies_are_kept_and_broken_parts_reported(solo, store):
     long = "x" + "é" * MAX_BODY_BYTES
     store.send(long, to="alice")
@@ -171,6 +178,7 @@ def test_a_wrong_source_says_what_was_expected(solo, store, tmp_path):
 
 
 @pytest.mark.parametrize("is_open", [True, False])
+@pytest.mark.quick
 def test_the_source_is_left_as_it_was(solo, store, is_open):
     store.send("only in the WAL while it is open")
     if not is_open:
@@ -204,6 +212,7 @@ def test_a_source_that_is_being_written_is_read_whole(solo, store):
     assert counts == sorted(counts) and not any(count % 2 for count in counts)
 
 
+@pytest.mark.quick
 def test_an_interrupted_import_goes_on(solo, store):
     for _ in range(600):
         store.send("the same")

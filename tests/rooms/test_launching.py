@@ -44,7 +44,8 @@ def test_the_target_stops_an_unwatched_agent_unless_it_is_pinned(fleet, pair):
     def pin(machine, pinned):
         with machine.open() as node:
             seats = Seats(find_team(node, "shop"))
-            directory.pin(seats, room, seats.find("kept"), pinned=pinned)
+            where = directory.open_room(seats.team, "elsewhere") if pinned else room
+            directory.pin(seats, where, seats.find("kept"), pinned=pinned)
 
     lasting, kept = launch(laptop, "lasting"), launch(laptop, "kept", "--idle-stop", "3")
     pin(laptop, True)
@@ -72,6 +73,7 @@ def test_the_target_stops_an_unwatched_agent_unless_it_is_pinned(fleet, pair):
     assert time.monotonic() - restarted > 3 and is_running(lasting)
 
 
+@pytest.mark.quick
 def test_the_setting(solo):
     assert idle_stop(solo.home) == 300
     for written, seconds in (('"2m"', 120), ("45", 45), ('"Never"', None)):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from relayd.rooms import directory, talking
+from relayd.rooms import directory, posts
 from relayd.seats.caller import Actor
 from relayd.seats.directory import Seats
 from relayd.seats.manage import add_seat, person_seat
@@ -43,6 +43,7 @@ def test_an_id_alone_joins_and_late_arrivals_are_not_skipped(fleet):
     laptop.run("verify")
 
 
+@pytest.mark.quick
 def test_who_is_woken(solo):
     with solo.open() as node:
         team = find_team(node, "shop")
@@ -52,13 +53,13 @@ def test_who_is_woken(solo):
         seats, room = Seats(team), directory.open_room(team, "plan")
 
         def woken(body, by="alice"):
-            return set(talking.post(Actor(seats, seats.find(by)), room, body).to)
+            return set(posts.post(Actor(seats, seats.find(by)), room, body).to)
 
         for name, wake in {"bob": None, "dev": None, "eager": "all"}.items():
-            talking.join(Actor(seats, seats.find(name)), room, wake)
+            posts.join(Actor(seats, seats.find(name)), room, wake)
         assert woken("hello") == {"eager"}
         assert woken("hello", by="pat") == {"alice", "bob", "dev", "eager"}
-        talking.leave(Actor(seats, seats.find("eager")), room)
+        posts.leave(Actor(seats, seats.find("eager")), room)
         for body in ("@Bob.", "(@bob)", "**@bob**, hi", "@bob@solo", "@bob's", "`x` @bob `y`"):
             assert woken(body) == {"bob"}, body
         for body in (
@@ -106,6 +107,7 @@ def test_only_what_was_written_out_is_marked(solo):
     assert solo.json("room", "leave", "plan", "--as", "alice")["members"] == []
 
 
+@pytest.mark.quick
 def test_the_file_only_grows_and_can_be_made_again(solo):
     room = solo.json("room", "create", "../Plan: 1")["id"]
     (file,) = Path(solo.home / "rooms").iterdir()

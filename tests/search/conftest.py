@@ -1,6 +1,6 @@
 import pytest
 
-from relayd.mail.events import Origin, Sent
+from relayd.mail.events import ImportOrigin, MessageSent
 from relayd.search.finding import search
 from relayd.teams.directory import all_teams, find_team
 
@@ -13,8 +13,10 @@ class Desk:
 
     def send(self, body, sender="alice", to="bob", team="shop", subject="", at_ms=None, **more):
         self.count += 1
-        origin = None if at_ms is None else Origin("hcom", str(self.count), at_ms)
-        sent = Sent(sender, ((to, self.node.me),), subject, body, **{"imported": origin} | more)
+        origin = None if at_ms is None else ImportOrigin("hcom", str(self.count), at_ms)
+        sent = MessageSent(
+            sender, ((to, self.node.me),), subject, body, **{"imported": origin} | more
+        )
         return self.node.record(find_team(self.node, team).id, sent).id
 
     def hits(self, query, limit=0, **how):

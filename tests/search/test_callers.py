@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from relayd import grants
-from relayd.teams.directory import find_team
-from relayd.teams.membership import create_team
+from relayd.access import grants
+from relayd.access.membership import create_team
+from relayd.seats.caller import Caller, user_name
 from relayd_api.client import Client, SigningKey
 from relayd_auth.errors import BadInput, NotFound
 from tests.api.test_mcp import agent
@@ -37,7 +37,7 @@ def test_the_command(solo, secret):
 
 def test_a_granted_key_searches_only_its_team(solo, desk, secret):
     address, key = free_address(), SigningKey.generate()
-    grants.grant(find_team(desk.node, "shop"), key.public, "bob")
+    grants.grant(desk.node, Caller(team="shop"), key.public.hex(), "bob")
     solo.run("up", "--http", address)
     with Client(solo.home) as owner, Client(url=f"http://{address}", key=key) as bot:
         held_to_spec(owner)
@@ -65,3 +65,25 @@ def test_the_tool(solo, desk):
             assert "second kumquat" in await bob("inbox")
 
     asyncio.run(converse())
+
+
+@pytest.mark.quick
+def test_me_is_the_callers_seat_or_else_the_person(solo, desk):
+    desk.send("for bob")
+    desk.send("for the person", to=f"{user_name()}@")
+    assert desk.find("to:ME") == desk.find("to:me is:unread") == ["for the person"]
+    assert desk.find("-to:me") == ["for bob"]
+    assert [hit["body"] for hit in solo.json("search", "to:me", "--as", "bob")] == ["for bob"]
+    assert solo.json("search", "from:me", "--as", "bob") == []
+
+
+@pytest.mark.quick
+def test_paging_on_and_the_zone_of_dates(desk):
+    noon_utc = 1_700_049_600_000  # on 2023-11-15, when the 16th has begun in Auckland
+    ids = [desk.send(f"note {n}", at_ms=noon_utc).hex() for n in range(4)]
+    assert desk.find("note", older_than=ids[2]) == ["note 1", "note 0"]
+    assert desk.find("note -2", older_than=ids[2]) == ["note 1", "note 0"]
+    assert len(desk.find("after:2023-11-16", timezone="Pacific/Auckland")) == 4
+    assert desk.find("after:2023-11-16", timezone="UTC") == []
+    with pytest.raises(BadInput, match="no time zone"):
+        desk.find("after:today", timezone="../Mars")

@@ -4,9 +4,11 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from relayd.search import finding
 from relayd.search.index import open_index
-from relayd_sync.database import Database
+from relayd_sync.storage.database import Database
 from tests.support.processes import eventually
 
 
@@ -25,6 +27,7 @@ def test_the_daemon_indexes_what_another_node_sent(fleet):
     assert [hit["id"] for hit in far.json("search", "kumquat node:near")] == [sent]
 
 
+@pytest.mark.quick
 def test_long_indexing_reports_progress_and_needs_no_write_lock(desk, solo, monkeypatch):
     monkeypatch.setattr(finding, "_BATCH", 2)
     for number in range(7):
@@ -35,6 +38,7 @@ def test_long_indexing_reports_progress_and_needs_no_write_lock(desk, solo, monk
     assert len(done) == 3 and done == sorted(done)
 
 
+@pytest.mark.quick
 def test_an_index_that_cannot_grow_still_answers(desk, solo):
     desk.send("word one")
     assert desk.find("word")
@@ -50,6 +54,7 @@ def test_an_index_that_cannot_grow_still_answers(desk, solo):
     assert found == ["word two", "word one", "word old"] and reach(desk.node) == indexed
 
 
+@pytest.mark.quick
 def test_an_index_that_cannot_be_made_is_done_without(desk, solo):
     os.mkdir(solo.home.search_index)
     desk.send("word")

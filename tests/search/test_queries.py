@@ -3,14 +3,16 @@ from datetime import datetime
 
 import pytest
 
+from relayd.access.membership import create_team
+from relayd.common.dates import parse_date
 from relayd.mail import inbox, stale
-from relayd.mail.events import Origin
+from relayd.mail.events import ImportOrigin
 from relayd.rooms.directory import open_room
-from relayd.search.dates import parse_moment
 from relayd.seats.caller import Caller, identify
 from relayd.teams.directory import find_team
-from relayd.teams.membership import create_team
 from relayd_auth.errors import BadInput
+
+pytestmark = pytest.mark.quick
 
 # A query, text that it finds, and text that it does not.
 CASES = [
@@ -83,11 +85,11 @@ def test_filters(desk):
 
 def test_dates():
     for text in ("2026-09-25", "2026/9/25", "25.9.2026", "9/25/2026", "2026年9月25日", "20260925"):
-        assert parse_moment(text, 0) == datetime(2026, 9, 25).timestamp() * 1000
-    assert parse_moment("1970-01-01T01:00+01:00", 0) == 0
+        assert parse_date(text, 0) == datetime(2026, 9, 25).timestamp() * 1000
+    assert parse_date("1970-01-01T01:00+01:00", 0) == 0
     for text in ("1/9/2026", "26-9-1", "9/1"):
         with pytest.raises(BadInput, match="ambiguous"):
-            parse_moment(text, 0)
+            parse_date(text, 0)
 
 
 def test_dates_follow_the_senders_clock_when_it_has_been_wrong(desk):
@@ -115,7 +117,7 @@ def test_posts_stale_mail_and_copies(desk):
     desk.send("word posted", room=room.id)
     stale.retract(identify(desk.node, Caller(seat="alice")), desk.send("word wrong").hex())
     for _ in range(2):
-        desk.send("word twice", imported=Origin("hcom", "same", 1000))
+        desk.send("word twice", imported=ImportOrigin("hcom", "same", 1000))
         assert [(hit.stale, hit.room, hit.imported) for hit in desk.hits("word")] == [
             ("retracted", None, None),
             (None, room.id.hex(), None),

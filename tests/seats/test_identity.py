@@ -39,6 +39,7 @@ def test_a_bound_agent_is_its_seat_and_no_other(solo):
     assert solo.seats()["alice"]["state"] == "offline"
 
 
+@pytest.mark.quick
 def test_a_second_live_claim_is_refused_and_a_takeover_fences_the_first(solo):
     old, new = Puppet(solo), Puppet(solo)
     old.run("seat", "claim", "alice")
@@ -58,7 +59,7 @@ def test_an_agent_gets_its_seat_from_its_project_or_its_name(solo, project):
     first = started(solo, cwd=project / "src")
     assert "You are claude of the team shop" in first.greeting
     second = started(solo, cwd=project)
-    assert "no seat" in second.greeting
+    assert "You are claude-2 of" in second.greeting
     named = started(solo, cwd=project, env={"RELAYD_SEAT": "Reviewer"})
     flagged = started(solo, cwd=project, flags=["--name", "Doc writer"])
     assert [each.json("whoami")["seat"] for each in (named, flagged)] == ["reviewer", "doc-writer"]
@@ -68,7 +69,7 @@ def test_an_agent_gets_its_seat_from_its_project_or_its_name(solo, project):
     assert solo.seats()["claude"]["unnoticed"] == 1
 
 
-def test_clear_and_resume_keep_the_seat_but_an_older_conversation_never_returns(solo, project):
+def test_clear_and_resume_keep_the_seat_and_a_conversation_gets_its_own_back(solo, project):
     agent = started(solo, cwd=project)
     generation = agent.json("whoami")["generation"]
     agent.session = cleared = str(uuid.uuid4())
@@ -83,8 +84,7 @@ def test_clear_and_resume_keep_the_seat_but_an_older_conversation_never_returns(
     started(solo, cwd=project).exit()
     late = Puppet(solo, cwd=project)
     late.session = cleared
-    assert "later agent" in late.hook("SessionStart", source="resume")
-    late.run("inbox", code=4)
+    assert "You are claude of" in late.hook("SessionStart", source="resume")
 
 
 def test_an_agent_that_another_runs_does_not_take_or_hear_its_seat(solo, project):
@@ -108,6 +108,7 @@ def test_run_binds_any_command_until_it_ends(solo):
     assert "You are wrapped" in started(solo, launcher=wrapper).greeting
 
 
+@pytest.mark.quick
 def test_an_agent_at_a_terminal_is_not_a_person(solo):
     script = "import pty, sys, os; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
     agent = Puppet(solo, harness="opencode")
@@ -118,12 +119,12 @@ def test_a_reused_pid_is_collected_and_one_that_cannot_be_judged_is_kept(solo):
     for name, change in {"alice": {"started": 1.0}, "bob": {"namespace": "another"}}.items():
         solo.run("seat", "claim", name, "--pid", str(Puppet(solo).pid))
         with solo.open() as node:
-            (held,) = [each for each in bindings.in_force(node) if each.seat == name]
+            (held,) = [each for each in bindings.active(node) if each.seat == name]
             process = msgspec.structs.replace(held.process, **change)
             bindings.change(node, held.generation, process=process)
     solo.run("up")
     with solo.open() as node:
-        eventually(lambda: [each.seat for each in bindings.in_force(node)] == ["bob"])
+        eventually(lambda: [each.seat for each in bindings.active(node)] == ["bob"])
     seats = solo.seats()
     assert (seats["alice"]["state"], seats["bob"]["state"]) == ("offline", "broken")
     assert "unverified" in solo.run("status", "--check", code=1).out

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from relayd_cli.setup.planning import is_applied
+from relayd.setup.plan import is_applied
 from tests.support.processes import eventually
 
 
@@ -19,12 +19,14 @@ def contents(machine):
     return {path: path.is_file() and path.read_bytes() for path in machine.folder.rglob("*")}
 
 
+@pytest.mark.quick
 def test_it_creates_no_home(fleet):
     bare = fleet.machine("bare", init=False)
     assert "no node" in faults(bare)["store"]
     assert contents(bare) == {}
 
 
+@pytest.mark.quick
 def test_a_sound_node_has_no_fault_and_is_not_changed(solo):
     solo.run("setup", "--apply", "--harness=claude", "--harness=opencode")
     before = contents(solo)
@@ -66,18 +68,21 @@ def test_missing_and_stale_set_up_is_mended_by_setup(solo, monkeypatch):
     "text",
     ["[", "[wakes]", "[backup]\nkeep = 0", "[terminal.x]\nwhat = 1", "[agent.x]\nargv = 'cat'"],
 )
+@pytest.mark.quick
 def test_a_bad_config_is_one_fault(solo, text):
     Path(solo.home.config).write_text(text)
     found = faults(solo)
     assert list(found) == ["config"] and found["config"].count("config.toml") == 1
 
 
+@pytest.mark.quick
 def test_a_policy_that_does_not_parse_is_a_fault(solo):
     Path(solo.home.policy).write_text("[[rule]")
     assert "everything is denied" in faults(solo)["config"]
 
 
 @pytest.mark.parametrize("content", [b"", b"not a database" * 500, None])
+@pytest.mark.quick
 def test_a_damaged_store_is_a_fault(solo, content):
     os.unlink(solo.home.store)
     if content is not None:

@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from relayd_cli.setup.wiring import MAIL_TOOLS
+from relayd.harness_api.installation import MAIL_TOOLS
 
 THEIR_HOOK = {"matcher": "", "hooks": [{"type": "command", "command": "say done"}]}
 THEIRS = {
@@ -44,6 +44,7 @@ def settings(machine, name=".claude/settings.json"):
     return tomllib.loads(text) if name.endswith("toml") else json.loads(text)
 
 
+@pytest.mark.quick
 def test_the_preview_writes_nothing(user):
     before = everything(user)
     out = user.run("setup", "--diff").out
@@ -52,6 +53,7 @@ def test_the_preview_writes_nothing(user):
 
 
 @pytest.mark.parametrize("saved", ["plainly", "on Windows", "as links"])
+@pytest.mark.quick
 def test_set_up_twice_then_removed_leaves_every_byte(user, saved):
     for number, name in enumerate(THEIRS):
         path = user.folder / name
@@ -102,12 +104,13 @@ def test_later_edits_survive_removal(user, again):
         '[mcp_servers.docs]\ncommand = "d"\n[tui]\n[mcp_servers.more]\ncommand = "e"\n# end',
     ],
 )
+@pytest.mark.quick
 def test_other_toml_layouts(user, text):
     toml = user.folder / ".codex/config.toml"
     toml.write_text(text)
     user.run("setup", "--apply")
     found = settings(user, ".codex/config.toml")
-    assert found["mcp_servers"].pop("relayd")["args"] == ["mcp"]
+    assert found["mcp_servers"].pop("relayd")["args"] == ["mcp", "--compact"]
     assert found == tomllib.loads(text)
     toml.write_text("# new\n" + toml.read_text())
     user.run("setup", "--remove")
@@ -126,6 +129,7 @@ def test_other_toml_layouts(user, text):
         (".config/opencode/plugins/relayd-mcp.js", b"// mine", 4),
     ],
 )
+@pytest.mark.quick
 def test_one_bad_file_changes_none(user, name, content, code):
     (user.folder / name).parent.mkdir(exist_ok=True)
     (user.folder / name).write_bytes(content)

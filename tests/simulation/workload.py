@@ -1,17 +1,25 @@
 """What people and agents do, through the real operations. A refusal is a valid outcome."""
 
+from contextlib import suppress
+
+from relayd.access import membership
+from relayd.files import holders
+from relayd.files.attachments import Attachment
 from relayd.mail import inbox, receipts, sending, stale
-from relayd.mail.events import Origin, Sent
-from relayd.mail.tables import State
-from relayd.rooms import talking
+from relayd.mail.events import ImportOrigin, MessageSent
+from relayd.mail.tables import DeliveryState
+from relayd.rooms import posts
 from relayd.rooms.directory import open_room
 from relayd.seats import manage
-from relayd.seats.caller import Actor
+from relayd.seats.caller import Actor, Caller
 from relayd.seats.directory import Seats
-from relayd.tasks import claims, editing
+from relayd.seats.remove import remove_seat
+from relayd.stubs.erasing import erase_event
+from relayd.tasks import claims, updates
 from relayd.tasks.model import Handover
-from relayd.teams import membership
 from relayd.teams.directory import team_by_id
+from relayd_auth.errors import BadInput, NotFound, Refused
+from relayd_sync.files.reference import FileRef
 
 NAMES = ["ann", "bo", "cy", "di", "ed", "flo"]
 
@@ -42,7 +50,7 @@ def add_seat(world, machine):
 def change_seat(world, machine):
     if actor := _actor(world, machine):
         if world.random.random() < 0.3:
-            manage.remove_seat(actor.team, actor.address)
+            remove_seat(actor.team, actor.address)
         else:
             manage.retag(actor.team, actor.address, add=[world.random.choice("xy")])
 
@@ -73,19 +81,46 @@ def take_back(world, machine):
             world.accepted[sending.send(actor, draft).id] = draft.body
 
 
+def send_file(world, machine):
+    """The bytes stay behind, until `receive_file` brings them to some node."""
+    if actor := _actor(world, machine):
+        to, digest = world.random.choice(actor.seats.open), bytes([world.random.randrange(4)]) * 32
+        files = (Attachment("a.log", FileRef(digest, 1, digest)),)
+        body = f"file {world.random.getrandbits(64)}"
+        sent = MessageSent(actor.seat.name, ((to.name, to.node),), "", body, attachments=files)
+        world.accepted[machine.node.record(world.team, sent).id.hex()] = body
+        machine.files.add(digest)
+
+
+def receive_file(world, machine):
+    if named := machine.node.db.column("SELECT sha256 FROM attachments"):
+        machine.files.add(digest := world.random.choice(named))
+        holders.arrived(machine.node, digest)
+
+
+def erase(world, machine):
+    query = "SELECT id FROM events WHERE kind IN ('mail.send', 'task.change')"
+    for event_id in world.random.sample(known := machine.node.db.column(query), min(len(known), 2)):
+        with suppress(BadInput, Refused):
+            erase_event(_team(world, machine), event_id)
+            world.erased.add(event_id)
+
+
 def import_old_mail(world, machine):
     """Machines import copies of one short history, not knowing of each other."""
     if actor := _actor(world, machine):
         number, seat = world.random.randrange(3), actor.seat
-        origin = Origin("agmsg", str(number), 1000 * number, read=(seat.name,) * (number % 2))
-        sent = Sent("old", ((seat.name, seat.node),), "", f"old {number}", imported=origin)
+        origin = ImportOrigin("agmsg", str(number), 1000 * number, read=(seat.name,) * (number % 2))
+        sent = MessageSent("old", ((seat.name, seat.node),), "", f"old {number}", imported=origin)
         machine.node.record(world.team, sent)
 
 
 def read(world, machine):
     if actor := _actor(world, machine):
         ids = [each.id for each in inbox.unread(actor.seats, actor.seat, 3)]
-        state = world.random.choice([State.noticed, State.read, State.read, State.acked])
+        state = world.random.choice(
+            [DeliveryState.noticed, DeliveryState.read, DeliveryState.read, DeliveryState.acked]
+        )
         receipts.mark(actor.seats, actor.seat, state, ids)
 
 
@@ -96,12 +131,17 @@ def admit(world, machine):
 
 
 def remove_node(world, machine):
-    membership.remove_node(machine.node, world.team, _some_node(world))
+    removed = world.random.choice(world.machines)
+    membership.remove_node(machine.node, Caller(team=world.team.hex()), removed.node.me.hex())
+    if world.random.random() < 0.7:
+        send(world, removed)  # before it has heard
 
 
 def change_admin(world, machine):
     admin = world.random.random() < 0.7
-    membership.set_admin(world.machines[0].node, world.team, _some_node(world), admin=admin)
+    membership.set_admin(
+        world.machines[0].node, Caller(team=world.team.hex()), _some_node(world), admin=admin
+    )
 
 
 def write_unknown_or_bad(world, machine):
@@ -112,10 +152,13 @@ def write_unknown_or_bad(world, machine):
 
 
 def _depend_both_ways(world, actor, task, other):
-    """The second is refused, unless its node has yet to hear of the first."""
-    editing.change(actor, task, editing.Edit(after=[other]))
-    if rival := _actor(world, world.random.choice(world.machines)):
-        editing.change(rival, other, editing.Edit(after=[task]))
+    """Each other node is refused, unless it holds both tasks and has yet to hear of the first."""
+    updates.change(actor, task, updates.Edit(after=[other]))
+    for machine in world.machines:
+        with suppress(BadInput, NotFound, Refused):
+            if rival := _actor(world, machine):
+                updates.change(rival, other, updates.Edit(after=[task]))
+                return
 
 
 def work_on_tasks(world, machine):
@@ -125,7 +168,7 @@ def work_on_tasks(world, machine):
     known = [each.hex() for each in machine.node.db.column("SELECT id FROM tasks")]
     if len(known) < 2 or pick.random() < 0.1:
         after = pick.sample(known, min(len(known), pick.random() < 0.3))
-        editing.add(actor, editing.Edit(title="a task", after=after))
+        updates.add(actor, updates.Edit(title="a task", after=after))
         return
     task, other = pick.sample(known, 2)
     handover = Handover(state="half done", next_action="the rest")
@@ -136,10 +179,10 @@ def work_on_tasks(world, machine):
             lambda: claims.claim(actor, task),
             lambda: claims.move(actor, task, pick.choice(moves)),
             lambda: claims.hand_over(actor, task, handover),
-            lambda: editing.change(actor, task, editing.Edit(title=f"{pick.random()}")),
+            lambda: updates.change(actor, task, updates.Edit(title=f"{pick.random()}")),
             lambda: _depend_both_ways(world, actor, task, other),
-            lambda: editing.change(actor, task, editing.Edit(not_after=[other])),
-            lambda: editing.note(actor, task, "progress"),
+            lambda: updates.change(actor, task, updates.Edit(not_after=[other])),
+            lambda: updates.note(actor, task, "progress"),
         ]
     )()
 
@@ -148,11 +191,11 @@ def talk_in_room(world, machine):
     if actor := _actor(world, machine):
         pick, room = world.random, open_room(actor.team, "plans")
         if pick.random() < 0.5:
-            talking.post(actor, room, f"what do you say, @{pick.choice(NAMES)}?")
+            posts.post(actor, room, f"what do you say, @{pick.choice(NAMES)}?")
         elif pick.random() < 0.7:
-            talking.join(actor, room, pick.choice(["all", "mentions"]))
+            posts.join(actor, room, pick.choice(["all", "mentions"]))
         else:
-            talking.leave(actor, room)
+            posts.leave(actor, room)
 
 
 WEIGHTS = {
@@ -160,6 +203,9 @@ WEIGHTS = {
     talk_in_room: 8,
     send: 40,
     take_back: 10,
+    erase: 12,
+    send_file: 10,
+    receive_file: 6,
     import_old_mail: 4,
     read: 16,
     add_seat: 10,

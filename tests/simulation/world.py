@@ -6,19 +6,23 @@ from collections import Counter
 from contextlib import suppress
 from unittest import mock
 
-from relayd import derive
+from relayd.access import membership
+from relayd.files import holders
 from relayd.mail.messages import history
+from relayd.seats.caller import Caller
 from relayd.seats.directory import Seats
-from relayd.tasks.events import edges_of
-from relayd.tasks.folding import closes_cycle
+from relayd.store import projections
+from relayd.store.payloads import ERASED
+from relayd.tasks.dependencies import closes_cycle
+from relayd.tasks.history import TaskHistory
 from relayd.tasks.model import HELD
 from relayd.tasks.views import list_tasks
-from relayd.teams import membership
 from relayd.teams.directory import team_by_id
 from relayd_auth.errors import BadInput, NotFound, Refused
 from relayd_auth.keys import SigningKey
-from relayd_sync import frames, outgoing
+from relayd_sync.replication import frames, queries
 from tests.simulation import workload
+from tests.simulation.erasures import check_erasures, finish_erasures
 from tests.simulation.machines import Crash, End, Machine
 
 STEPS = 130
@@ -27,8 +31,12 @@ YEAR = 365 * 86400
 
 def run(seed):
     """Raise AssertionError if a promise is broken; return what the run met."""
-    with mock.patch.object(outgoing, "PAGE_EVENTS", 7):  # so that a fetch can be interrupted
-        world = World(seed)
+    disks = {}
+    with (
+        mock.patch.object(queries, "PAGE_EVENTS", 7),  # so that a fetch can be interrupted
+        mock.patch.object(holders, "FileStore", disks.get),
+    ):
+        world = World(seed, disks)
         for _ in range(STEPS):
             world.do_something()
         world.heal_and_check()
@@ -36,12 +44,14 @@ def run(seed):
 
 
 class World:
-    def __init__(self, seed):
+    def __init__(self, seed, disks):
+        self.disks = disks
         self.random = pick = random.Random(seed)
         self.time = 1.8e9
         self.met = Counter()
         self.accepted = {}
         self.destroyed = set()  # their only copy was overwritten by a restore
+        self.erased = set()
         self.backups = {}
         self.old_batches = []
         self.numbers = itertools.count()
@@ -55,7 +65,7 @@ class World:
                 membership.admit(founder.node, self.team, machine.node.me, f"n{index}")
                 self.invite(founder, machine)
                 if pick.random() < 0.4:
-                    membership.set_admin(founder.node, self.team, f"n{index}", admin=True)
+                    membership.set_admin(founder.node, Caller(), f"n{index}", admin=True)
         self.run_until_quiet()
         # Most runs keep none of the links that they were invited over.
         if pick.random() < 0.8:
@@ -75,7 +85,7 @@ class World:
 
     def invite(self, inviter, newcomer):
         if inviter.node.me != newcomer.node.me:
-            membership.expect_team(newcomer.node, self.team, "team", inviter.node.me)
+            membership.record_pending_team(newcomer.node, self.team, "team", inviter.node.me)
             self.topology.append((inviter, newcomer))
             self.connect(inviter, newcomer)
 
@@ -177,11 +187,13 @@ class World:
         """Repeat, reorder and lose batches. Announcements keep their order, as on any one link."""
         pick, sender = self.random, end.other.machine
         repeats = [batch for source, batch in self.old_batches if source is sender][-3:]
-        batches = [f for f in end.arriving if isinstance(f, frames.Batch)] * 2 + repeats
-        kept = [f for f in end.arriving if not isinstance(f, frames.Batch)]
+        batches = [f for f in end.arriving if isinstance(f, frames.EventBatch)] * 2 + repeats
+        kept = [f for f in end.arriving if not isinstance(f, frames.EventBatch)]
         for batch in batches:
             if pick.random() < 0.7:
-                shuffled = frames.Batch(batch.team, pick.sample(batch.events, len(batch.events)))
+                shuffled = frames.EventBatch(
+                    batch.team, pick.sample(batch.events, len(batch.events))
+                )
                 kept.insert(pick.randint(0, len(kept)), shuffled)
         end.arriving.clear()
         end.arriving += kept
@@ -219,11 +231,14 @@ class World:
         self.connect_all()
         self.run_until_quiet()
         members = self.link_stranded_members()
+        finish_erasures(self, members)
+        check_routes(self.machines, self.team)
+        erased = check_erasures(self, members)
         expected = {
             each: self.accepted[each]
             for m in members
             for each in before[m]
-            if each in self.accepted
+            if each in self.accepted and each not in erased
         }
         views = [view_of(machine, self.team) for machine in members]
         for view in views:
@@ -234,10 +249,15 @@ class World:
         assert len(imported) == len(set(imported)), "imported mail was doubled"
         shown = [(each, body) for each, body in views[0]["history"] if body not in imported]
         assert len(shown) == len(dict(shown)), "mail was doubled"
-        assert expected.items() <= dict(shown).items() <= self.accepted.items(), "mail is missing"
+        # relayd itself writes to a task's lead, so the workload has no record of that mail.
+        sent = {each: body for each, body in shown if not body.startswith("The task ")}
+        for each in erased & self.accepted.keys():
+            assert sent.get(each) == ERASED, "an erased message has no place in the history"
+        sent = {each: body for each, body in sent.items() if each not in erased}
+        assert expected.items() <= sent.items() <= self.accepted.items(), "mail is missing"
         check_tasks(members[0].node, self.team)
         witness = self.random.choice(members)
-        derive.rebuild(witness.node)
+        projections.rebuild(witness.node)
         assert view_of(witness, self.team) == views[0], "a rebuild differs"
         self.note_what_was_met(witness.node)
 
@@ -271,19 +291,33 @@ class World:
             "forks": "SELECT count(*) FROM branches WHERE parent IS NOT NULL",
             "removals": "SELECT count(*) FROM events WHERE kind = 'team.remove'",
             "messages after removal": "SELECT count(*) FROM messages WHERE after_removal",
-            "lost claims": "SELECT count(*) FROM task_losses WHERE what = 'claim'",
-            "lost edits": "SELECT count(*) FROM task_losses WHERE what GLOB 'edit*'",
             "broken cycles": "SELECT count(*) FROM task_edges WHERE NOT counts",
             "imports that crossed": "SELECT count(*) FROM messages WHERE is_copy",
+            "files that never came": "SELECT count(*) FROM attachment_targets",
+            "files that came": "SELECT count(*) FROM file_holders",
             "takeovers": "SELECT count(*) FROM mailboxes WHERE moved_to IS NOT NULL",
         }.items():
             self.met[what] += node.db.value(query)
+        tasks = node.db.column("SELECT id FROM tasks")
+        lost = [loss.what for task in tasks for loss in TaskHistory(node, task).losses()]
+        self.met["lost claims"] += lost.count("claim")
+        self.met["lost edits"] += sum(what.startswith("edit") for what in lost)
+
+
+def check_routes(machines, team):
+    """What each neighbour has pieced together equals what a whole announcement would say."""
+    for machine in machines:
+        for link, end in machine.ends.items():
+            if heard := end.other.machine.core.heard(link, team):
+                routes = machine.core.routes[team]
+                assert heard.wants == {node for node, r in routes.items() if r.link == link}
+                assert heard.hops == {node: r.hops for node, r in routes.items() if r.link != link}
 
 
 def check_tasks(node, team):
-    edges = edges_of(node, team)
-    for task, afters in edges.items():
-        assert not any(closes_cycle(edges, task, after) for after in afters), "a cycle stands"
+    query = "SELECT task, after FROM task_edges WHERE team = ? AND counts"
+    for task, after in node.db.rows(query, team):
+        assert not closes_cycle(node, task, after), "a cycle stands"
     seats = Seats(team_by_id(node, team))
     for task in list_tasks(seats, HELD):
         assert task.owner or task.waiting_on, "a task is held by nobody"
@@ -297,10 +331,12 @@ def view_of(machine, team):
         "log": set(ids.values()),
         "history": [(m.id, m.body) for m in history(team_by_id(machine.node, team), 0)],
     }
-    for table in derive.derived_tables():
+    for table in projections.derived_tables():
         columns = db.column("SELECT name FROM pragma_table_info(?)", table)
+        if table == "withdrawals":  # of two at once, each node notes the one that came first
+            columns.remove("pos")
         view[table] = Counter(
             tuple(ids.get(v) if c.endswith("pos") else v for c, v in zip(columns, row, strict=True))
-            for row in db.rows(f"SELECT * FROM {table}")
+            for row in db.rows(f"SELECT {', '.join(columns)} FROM {table}")
         )
     return view

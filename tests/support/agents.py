@@ -1,4 +1,4 @@
-"""The real Claude Code, Codex and OpenCode, with a scratch HOME, a fake key and the mock model.
+"""The real agent CLIs run here, with a scratch HOME, a fake key and the mock model.
 
 They run only inside network and PID namespaces, so they reach nothing and nothing outlives them.
 """
@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,8 +19,9 @@ import pytest
 from relayd.seats import bindings
 from relayd.status.seats import local_seat_status
 from relayd.teams.directory import find_team
+from tests.support.fleet import RELAYD
 from tests.support.model import Model
-from tests.support.processes import eventually, program, unavailable
+from tests.support.processes import eventually, program, require_linux, unavailable
 from tests.support.tmux import Tmux
 
 ROOT = Path(__file__).parents[2]
@@ -30,10 +32,35 @@ _KEY = "fake-key-for-the-mock-model"
 _READY = {"claude": "❯\u00a0", "codex": "mock-model default", "opencode": "ctrl+p"}  # noqa: RUF001
 
 
+class AgentProfile:
+    """A profile says how tests run a harness beyond the first three. Each has a file of its own."""
+
+    name: str
+    programs = "node_modules/.bin"  # under .cache/NAME
+    ready: str  # it is on the screen once the agent takes input
+    route: str  # the route that wakes it
+    setup_options = ()
+    exit_command = "/exit"
+    enter_pause_s = 0  # an Enter that comes sooner after a paste is taken as part of it
+
+    def configure(self, desk):
+        """Point it at `desk.model`, through `desk.write` and `desk.machine.env`."""
+        raise NotImplementedError
+
+    def open_dialog(self, agent):
+        """Make it ask its user something, and return words of the question."""
+        raise NotImplementedError
+
+    def close_dialog(self, agent):
+        agent.press("Escape")
+
+    def clear_draft(self, agent):
+        agent.press("C-u")
+
+
 def isolated(argv, **how):
     """Run a program in new namespaces. The shell is their init, and reaps orphans."""
-    if sys.platform != "linux":
-        unavailable("agents are tested in Linux namespaces")
+    require_linux("isolating an agent")
     if missing := [name for name in HARNESSES if not (AGENTS / name).exists()]:
         unavailable(f"{AGENTS} lacks {missing}; scripts/test installs them")
     unshare = [program("unshare"), "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
@@ -58,16 +85,16 @@ def rerun_isolated(test):
 
 
 class Desk:
-    """A machine on which all three are ready to start in `project`, with a tmux of its own."""
+    """A machine on which agents are ready to start in `project`, with a tmux of its own."""
 
-    def __init__(self, machine):
+    def __init__(self, machine, profile=None):
         assert os.environ.get(INSIDE), "real agents run only under `isolated`"
         self.machine, self.model, self.agents = machine, Model(), []
         self.project = machine.folder / "shop"
         self.project.mkdir()
         scratch = tempfile.mkdtemp(dir=machine.folder.parents[1], prefix="")
         machine.env |= {
-            "PATH": f"{AGENTS}:{machine.env['PATH']}:{Path(shutil.which('node')).parent}",
+            "PATH": f"{machine.env['PATH']}:{Path(shutil.which('node')).parent}",
             "SHELL": "/bin/bash",
             # Sockets named after pids go here, and each namespace has the same pids.
             **dict.fromkeys(("TMPDIR", "XDG_RUNTIME_DIR", "CLAUDE_CODE_TMPDIR"), scratch),
@@ -78,9 +105,22 @@ class Desk:
             "OPENCODE_DISABLE_MODELS_FETCH": "1",
             "npm_config_offline": "true",
         }
-        self._configure()
+        self.profile = profile
+        if profile:
+            self._install(profile)
+        else:
+            machine.env["PATH"] = f"{AGENTS}:{machine.env['PATH']}"
+            self._configure()
         self.tmux = Tmux(machine)
         self.tmux.open("cat")  # so that the server outlasts an agent
+
+    def _install(self, profile):
+        programs = ROOT / ".cache" / profile.name / profile.programs
+        assert programs.exists(), f"{programs} is missing; scripts/test installs it"
+        # Node comes from the cache only where the system's is too old.
+        first = f"{ROOT / '.cache/node/bin'}:{Path(RELAYD).parent}:{programs}"
+        self.machine.env["PATH"] = f"{first}:{self.machine.env['PATH']}"
+        profile.configure(self)
 
     def write(self, name, content):
         path = self.machine.folder / name
@@ -116,7 +156,7 @@ class Desk:
 
     def binding(self, seat):
         with self.machine.open() as node:
-            return next((each for each in bindings.in_force(node) if each.seat == seat), None)
+            return next((each for each in bindings.active(node) if each.seat == seat), None)
 
     def await_seat(self, seat, **wanted):
         """Wait until status says this of it. Running the command would starve the agents."""
@@ -136,17 +176,17 @@ class Desk:
         trusted = "trusted_hash" in (folder / "config.toml").read_text()
         return (folder / "hooks.json").exists() and not trusted
 
-    def start(self, harness, *arguments, env=None):
+    def start(self, harness, *arguments, env=None, cwd=None):
         """As a person would, who also trusts the hooks when Codex asks."""
         if harness == "claude" and "--permission-mode" not in arguments:
             arguments = (*arguments, "--permission-mode", "default")
-        agent = Agent(self, self.tmux.open(harness, *arguments, env=env, cwd=self.project))
+        agent = Agent(self, self.tmux.open(harness, *arguments, env=env, cwd=cwd or self.project))
         self.agents.append(agent)
         if harness == "codex" and self._has_untrusted_hooks():
             agent.shows("Trust all")
             agent.press_until("Down", lambda: "\u203a 2. Trust all" in agent.screen())
             agent.press_until("Enter", lambda: not self._has_untrusted_hooks())
-        agent.shows(_READY[harness])
+        agent.shows(self.profile.ready if self.profile else _READY[harness])
         return agent
 
 
@@ -169,6 +209,7 @@ class Agent:
 
     def prompt(self, text):
         self.draft(text)
+        time.sleep(self.desk.profile.enter_pause_s if self.desk.profile else 0)
         in_codexs_composer = re.compile(rf"\u203a {re.escape(text)}\s*\n─")
         self.press_until("Enter", lambda: not in_codexs_composer.search(self._screen_if_any()))
 
@@ -189,7 +230,7 @@ class Agent:
         eventually(lambda: self.desk.model.said(text), f"the model to be sent {text!r}", 90)
 
     def quit(self):
-        self.prompt("/exit")
+        self.prompt(self.desk.profile.exit_command if self.desk.profile else "/exit")
         panes = ("list-panes", "-aF", "#{pane_id}")
         eventually(lambda: self.pane not in self.desk.tmux(*panes).split(), "it to exit")
         self.desk.agents.remove(self)

@@ -6,8 +6,8 @@ from urllib.parse import urljoin
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.fleet import SYSTEM_PATH
 from tests.support.processes import program
+from tests.support.quick import system_path
 
 PHONE = {"width": 390, "height": 800}
 _FLAGS = [
@@ -68,7 +68,11 @@ class Browser:
 # Not for the session: while Playwright runs, its event loop keeps `asyncio.run` from working.
 @pytest.fixture(scope="module")
 def chromium(tmp_path_factory):
-    env = {"HOME": str(tmp_path_factory.mktemp("chromium")), "PATH": SYSTEM_PATH, "LANG": "C.UTF-8"}
+    env = {
+        "HOME": str(tmp_path_factory.mktemp("chromium")),
+        "PATH": system_path(),
+        "LANG": "C.UTF-8",
+    }
     path = program("chromium")
     with sync_playwright() as playwright:
         launched = playwright.chromium.launch(executable_path=path, args=_FLAGS, env=env)

@@ -4,8 +4,9 @@ import itertools
 import os
 from contextlib import suppress
 
-from relayd.control import audit, policy
-from relayd.seats.claiming import agent_by_pid, claim
+from relayd.access import policy
+from relayd.control import audit
+from relayd.seats.occupancy import agent_by_pid, claim
 from relayd.teams.directory import find_team
 from tests.support.processes import eventually
 from tests.support.tmux import Tmux
@@ -53,7 +54,7 @@ class Site:
 
     def entries(self, **wanted):
         with self.machine.open() as node:
-            return audit.find(node, audit.Filter(limit=0, **wanted))
+            return audit.find(node, audit.AuditFilter(limit=0, **wanted))
 
     def story(self, target):
         """How each request for this seat stands."""

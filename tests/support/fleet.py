@@ -10,14 +10,15 @@ import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
-from relayd.control.own_tmux import tmux_argv
+from relayd.common.home import Home
 from relayd.daemon.record import running_daemon
-from relayd.home import Home
-from relayd.node import Node
+from relayd.mail.receipts import has_unconfirmed
+from relayd.store.node import Node
+from relayd.terminals.tmux_server import tmux_argv
 from tests.support.processes import Running, eventually, free_address
+from tests.support.quick import system_path
 
 RELAYD = str(Path(sys.executable).parent / "relayd")
-SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/opt/homebrew/bin"
 
 
 class Machine:
@@ -29,9 +30,13 @@ class Machine:
         self.env = {
             "HOME": str(self.folder),
             "RELAYD_HOME": str(self.folder / ".relayd"),
-            "PATH": f"{Path(command[-1]).parent}:{SYSTEM_PATH}",
+            "PATH": f"{Path(command[-1]).parent}:{system_path()}",
             "LANG": "C.UTF-8",
         }
+        self.stalls = self.folder / "stalls"  # programs and connections inside store jobs
+        if "PYTEST_CURRENT_TEST" in os.environ and self.command == [RELAYD]:
+            guard = Path(__file__).with_name("store_guard")
+            self.env |= {"PYTHONPATH": str(guard), "RELAYD_TEST_STALLS": str(self.stalls)}
         self.address = None
         self._started = []
 
@@ -43,7 +48,7 @@ class Machine:
     def tunnel(self):
         """A --via command that reaches this node."""
         variables = [f"{name}={self.env[name]}" for name in ("HOME", "RELAYD_HOME")]
-        return shlex.join(["env", *variables, *self.command, "tunnel"])
+        return shlex.join(["/usr/bin/env", *variables, *self.command, "tunnel"])
 
     def spawn(self, argv, env=None, cwd=None, **streams):
         """Start any program as this machine's user. It is killed when the test ends."""
@@ -69,7 +74,7 @@ class Machine:
         """Run relayd with a terminal on stdin."""
         master, terminal = pty.openpty()
         # Opened late: the detaching shell would make it its own, and hang it up on leaving.
-        redirect = ["sh", "-c", 'exec "$@" <"$0"', os.ttyname(terminal)]
+        redirect = ["/bin/sh", "-c", 'exec "$@" <"$0"', os.ttyname(terminal)]
         try:
             result = self.spawn([*redirect, *self.command, *arguments], **how).finish()
         finally:
@@ -157,7 +162,10 @@ class Fleet:
         def level():
             clocks = []
             for machine in machines:
-                with machine.open() as node:
+                with machine.open() as node, node.db.snapshot():
+                    teams = node.readers().keys() - node.removed_from()
+                    if running_daemon(node.home) and any(has_unconfirmed(node, t) for t in teams):
+                        return False
                     clocks.append({team: node.clock(team) for team in node.readers()})
             common = set.intersection(*map(set, clocks))
             return all(each[team] == clocks[0][team] for each in clocks for team in common)
@@ -167,3 +175,5 @@ class Fleet:
     def close(self):
         for machine in self.machines:
             machine.close()
+        for machine in self.machines:
+            assert not machine.stalls.exists(), machine.stalls.read_text()

@@ -3,10 +3,17 @@
 import json
 import os
 import socketserver
+import string
 import threading
 from contextlib import contextmanager
 
-_KEYS = {"enter": "Enter", "esc": "Escape", "ctrl+c": "C-c"}
+_KEYS = {
+    **{key: key for key in string.ascii_lowercase + string.digits},
+    **{key: key.title() for key in ("enter", "tab", "space", "up", "down", "left", "right")},
+    **{f"ctrl+{key}": f"C-{key}" for key in string.ascii_lowercase},
+    "esc": "Escape",
+    "backspace": "BSpace",
+}
 
 
 @contextmanager

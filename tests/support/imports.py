@@ -10,15 +10,12 @@ from relayd.importing.importer import import_history
 from relayd.mail.messages import history
 from relayd.mail.receipts import receipts
 from relayd.teams.directory import find_team
-from tests.support.processes import unavailable
 
-SAMPLES = Path(__file__).parents[3] / "shared" / "samples"
+SAMPLES = Path(__file__).parents[1] / "fixtures/samples"
 NOON = "2026-09-01T12:00:00Z"
 
 
 def sample(tool, copy_to=None):
-    if not (SAMPLES / tool).is_dir():
-        unavailable(f"{SAMPLES} has no {tool}")
     if copy_to is None:
         return SAMPLES / tool
     shutil.copytree(SAMPLES / tool, copy_to, copy_function=shutil.copyfile)

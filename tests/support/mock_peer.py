@@ -9,13 +9,15 @@ from contextlib import suppress
 import httpx
 import msgspec
 
+from relayd.seats.caller import Caller
 from relayd_auth.errors import RelaydError
 from relayd_auth.keys import SigningKey
 from relayd_auth.requests import SignRequests
-from relayd_sync import events, frames, protocol
-from relayd_sync.peer_client import PeerClient
-from relayd_sync.sockets import parse_address
-from relayd_sync.ssh import Endpoint
+from relayd_sync.links.peer_client import PeerClient
+from relayd_sync.replication import frames, protocol
+from relayd_sync.storage import events
+from relayd_sync.transport.ssh import SshEndpoint
+from relayd_sync.util.sockets import parse_address
 
 
 def signed_event(key, team, after, kind="test.note", payload=b"\x80", **changes):
@@ -51,16 +53,15 @@ class MockPeer:
         with self.host.open() as node:
             self.host_key = node.me
         carrier = socket.create_connection(parse_address(self.host.address))
-        self.connection = await Endpoint(self.key).dial(carrier, self.host_key)
+        self.connection = await SshEndpoint(self.key).dial(carrier, self.host_key)
         self.client = PeerClient(self.connection, self.key)
         return self
 
     async def join(self, team="shop"):
-        from relayd.teams.directory import chosen_teams
-        from relayd.teams.invitations import invite
+        from relayd.access.invitations import invite
 
         with self.host.open() as node:
-            invitation = invite(chosen_teams(node, team)[0], 60)
+            invitation = invite(node, Caller(team=team), 60)
         self.team = invitation.team
         request = protocol.JoinRequest(self.team, invitation.secret, self.name)
         await self.client.ask(protocol.JOIN, request)
@@ -96,7 +97,7 @@ class MockPeer:
         return signed_event(self.key, changes.pop("team", self.team), after, *what, **changes)
 
     def batch(self, *signed):
-        return frames.Batch(self.team, [each.raw for each in signed])
+        return frames.EventBatch(self.team, [each.raw for each in signed])
 
     async def ask_and_never_read(self, route, body, window=2**20):
         url = f"http://{protocol.authority(self.host_key)}{route}"

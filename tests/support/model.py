@@ -1,25 +1,31 @@
-"""A model on loopback that speaks Anthropic's Messages and OpenAI's Responses, from a script."""
+"""A scripted model on loopback speaks Messages, Responses and Chat Completions."""
 
 import json
 import re
 import threading
 import uuid
 from dataclasses import dataclass
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-_SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd"}
-_ANSWER = "mock answer"
+from relayd.harness_api.installation import group_of
+
+_SHELLS = {
+    **dict.fromkeys(("Bash", "bash", "terminal", "run_shell_command"), "command"),
+    "exec_command": "cmd",
+}
+ANSWER = "mock answer"
 
 
 @dataclass
 class Call:
-    """Of one of relayd's MCP tools, or of `shell` with a `command`."""
+    """Of one of relayd's MCP tools, of the harness's own tools, or of `shell` with a `command`."""
 
     tool: str
     arguments: dict
 
 
-def call(tool, **arguments):
+def call(tool, /, **arguments):
     return Call(tool, arguments)
 
 
@@ -53,7 +59,7 @@ class Request:
     @property
     def open_turns(self):
         """Those since the model last finished."""
-        ends = [i for i, turn in enumerate(self.turns) if turn == ("assistant", _ANSWER)]
+        ends = [i for i, turn in enumerate(self.turns) if turn == ("assistant", ANSWER)]
         return self.turns[ends[-1] + 1 if ends else 0 :]
 
     def resolve(self, wanted):
@@ -61,17 +67,46 @@ class Request:
         if wanted.tool == "shell":
             name = next(name for name in _SHELLS if name in self.tools)
             return name, None, {_SHELLS[name]: wanted.arguments["command"]}
-        for name, namespace in self.tools.items():
-            if re.search(rf"relayd_+{wanted.tool}$", f"{namespace}_{name}"):
-                return name, namespace, wanted.arguments
+        if wanted.tool in self.tools:
+            return wanted.tool, self.tools[wanted.tool], wanted.arguments
+        group = group_of(wanted.tool)
+        in_group = {"tool": wanted.tool, "arguments": wanted.arguments}
+        for tool, arguments in ((wanted.tool, wanted.arguments), (group, in_group)):
+            for name, namespace in self.tools.items():
+                if re.search(rf"relayd[-_]+{tool}$", f"{namespace}_{name}"):
+                    return name, namespace, arguments
         if "ToolSearch" in self.tools:
-            return "ToolSearch", None, {"query": f"select:mcp__relayd__{wanted.tool}"}
+            query = f"select:mcp__relayd__{wanted.tool},mcp__relayd__{group}"
+            return "ToolSearch", None, {"query": query}
         raise LookupError(f"{wanted.tool} is not among {list(self.tools)}")
 
 
+class ChatRequest(Request):
+    def __init__(self, body):
+        self.body, self.turns = body, []
+        self.tools = {tool["function"]["name"]: None for tool in body.get("tools") or ()}
+        for message in body["messages"]:
+            role, text = message["role"], _text(message.get("content"))
+            if text or role == "tool":
+                self.turns.append(("result" if role == "tool" else role, text))
+            self.turns += [("call", c["function"]["name"]) for c in message.get("tool_calls") or ()]
+
+
 class Model:
+    """`apis` maps the last word of a path to a kind of Request and a function that answers it.
+
+    That function takes the request and the chosen call, and returns a content type and a text.
+    """
+
     def __init__(self):
         self.requests, self._rules = [], []
+        self.refusal = None  # a status and a JSON body, which every request gets while it is set
+        self.retry_after = None  # the seconds that a refusal tells the client to wait
+        self.apis = {
+            "messages": (Request, partial(_named_events, _messages)),
+            "responses": (Request, partial(_named_events, _responses)),
+            "completions": (ChatRequest, _chat),
+        }
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -114,7 +149,7 @@ def _messages(chosen, id):
         block = {"type": "tool_use", "id": f"toolu_{id}", "name": chosen[0], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(chosen[2])}
     else:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": _ANSWER}
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": ANSWER}
     usage = {"input_tokens": 1, "output_tokens": 1}
     message = {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": "mock"}
     yield "message_start", {"message": message | {"content": [], "usage": usage}}
@@ -132,31 +167,61 @@ def _responses(chosen, id):
         item = {"type": "function_call", "call_id": f"call_{id}", "name": name}
         item |= {"namespace": namespace, "arguments": json.dumps(arguments)}
     else:
-        content = [{"type": "output_text", "text": _ANSWER}]
+        content = [{"type": "output_text", "text": ANSWER}]
         item = {"type": "message", "id": f"msg_{id}", "role": "assistant", "content": content}
     yield "response.created", {"response": {"id": f"resp_{id}"}}
     yield "response.output_item.done", {"item": item}
     yield "response.completed", {"response": {"id": f"resp_{id}"}}
 
 
+def _named_events(events, _request, chosen):
+    return "text/event-stream", "".join(
+        f"event: {kind}\ndata: {json.dumps({'type': kind} | data)}\n\n"
+        for kind, data in events(chosen, uuid.uuid4().hex)
+    )
+
+
+def _chat(request, chosen):
+    id, message = uuid.uuid4().hex, {"role": "assistant", "content": None if chosen else ANSWER}
+    if chosen:
+        function = {"name": chosen[0], "arguments": json.dumps(chosen[2])}
+        message["tool_calls"] = [{"index": 0, "id": id, "type": "function", "function": function}]
+    end = {"index": 0, "finish_reason": "tool_calls" if chosen else "stop"}
+    usage = {"usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}}
+    head = {"id": id, "object": "chat.completion", "created": 1, "model": request.body["model"]}
+    if not request.body.get("stream"):
+        whole = head | usage | {"choices": [end | {"message": message}]}
+        return "application/json", json.dumps(whole)
+    head["object"] += ".chunk"
+    first = head | {"choices": [{"index": 0, "delta": message, "finish_reason": None}]}
+    last = head | usage | {"choices": [end | {"delta": {}}]}
+    chunks = (json.dumps(first), json.dumps(last), "[DONE]")
+    return "text/event-stream", "".join(f"data: {chunk}\n\n" for chunk in chunks)
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
+        model = self.server.model
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        api = self.path.partition("?")[0].rpartition("/")[2]
-        if api not in ("messages", "responses"):
+        api = re.split("[/:]", self.path.partition("?")[0])[-1]
+        if api not in model.apis:
             return self.send_error(404)
-        request, chosen = Request(body), None
+        if refusal := model.refusal:
+            return self._reply(refusal[0], "application/json", json.dumps(refusal[1]))
+        parse, answer = model.apis[api]
+        request, chosen = parse(body), None
         if request.tools:  # the others ask for titles and the like
-            self.server.model.requests.append(request)
-            chosen = self.server.model.next_call(request)
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
+            model.requests.append(request)
+            chosen = model.next_call(request)
+        return self._reply(200, *answer(request, chosen))
+
+    def _reply(self, status, content_type, text):
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        if status != 200 and (seconds := self.server.model.retry_after):
+            self.send_header("Retry-After", str(seconds))
         self.end_headers()
-        events = (_messages if api == "messages" else _responses)(chosen, uuid.uuid4().hex)
-        for kind, data in events:
-            event = f"event: {kind}\ndata: {json.dumps({'type': kind} | data)}\n\n"
-            self.wfile.write(event.encode())
-        return None
+        self.wfile.write(text.encode())
 
     def log_message(self, *_):
         pass

@@ -6,17 +6,17 @@ Every interface and rule is made inside those namespaces, so the real network is
 import json
 import os
 import subprocess
-import sys
 from contextlib import ExitStack, contextmanager
 
 from tests.support.fleet import Machine
-from tests.support.processes import program, unavailable
+from tests.support.processes import program, require_linux, unavailable
 
 
 def as_root(name, *arguments):
     """Run a program that needs privileges, which root in a container may lack too."""
-    if sys.platform != "linux" or os.geteuid() != 0:
-        unavailable(f"{name} needs root on Linux")
+    require_linux(name)
+    if os.geteuid() != 0:
+        unavailable(f"{name} needs root")
     done = subprocess.run([program(name), *arguments], capture_output=True, text=True)
     if done.returncode and "permi" in done.stderr.lower():
         unavailable(f"{name} is not permitted here: {done.stderr}")

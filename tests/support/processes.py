@@ -6,14 +6,19 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
 
+from tests.support.quick import check_program, refuse_if_quick
+
 # The first shell exits at once and orphans the second, which reports the exit code on fd $0.
 _DETACH = """(eval '"$@"' "$0>&-"; echo $? >&"$0") <&0 &"""
+# mosquitto is run only inside a network namespace.
+_ONLY_ON_LINUX = ("ip", "nft", "unshare", "nsenter", "mount", "systemd-analyze", "mosquitto")
 
 
 @dataclass
@@ -38,6 +43,7 @@ class Running:
     """A program in a process group of its own. A stream is a pipe unless another is given."""
 
     def __init__(self, argv, env, cwd=None, **streams):
+        check_program(argv[0])
         code_in, code_out = os.pipe()
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         self._code = os.fdopen(code_in)
@@ -93,9 +99,19 @@ def free_address():
 
 def unavailable(why):
     """Skip the test, or in CI fail it."""
+    refuse_if_quick(why)
     (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
 
 
+def require_linux(what):
+    """Skip the test elsewhere, even in CI, since nothing could be installed to make it run."""
+    if sys.platform != "linux":
+        pytest.skip(f"{what} needs Linux")
+
+
 def program(name):
+    refuse_if_quick(f"this one asks for {name}")
+    if name in _ONLY_ON_LINUX:
+        require_linux(name)
     path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:/sbin")
     return path or unavailable(f"{name} is not installed")

@@ -73,7 +73,11 @@ def launchctl(verb, target, file=None):
         print(f"\tpid = {pid_of(name)}")
 
 
-def loginctl(*_):
+def loginctl(*arguments):
+    if "enable-linger" in arguments:
+        if (STATE / "no-lingering").exists():
+            sys.exit("Access denied")
+        (STATE / "lingering").touch()
     print("Linger=yes" if (STATE / "lingering").exists() else "Linger=no")
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 
 from relayd.seats.bindings import Binding
-from relayd.seats.processes import require_process
-from relayd.wake.terminals import find_pane
+from relayd.system.process_tree import require_process
+from relayd.terminals import find_pane
 from tests.support.processes import eventually, program
 
 FAKE_AGENT = Path(__file__).with_name("fake_agent.py")
@@ -63,7 +63,7 @@ class Tmux:
         if pid := self("display-message", "-p", "#{pid}", check=False):
             server = require_process(int(pid)).process
             self("kill-server", check=False)
-            eventually(lambda: server.fate() == "dead", "tmux to end")
+            eventually(lambda: server.liveness() == "dead", "tmux to end")
 
     def close(self):
         self.kill()
@@ -114,7 +114,7 @@ class FakeAgent:
     def kill(self):
         process = require_process(self.pid).process
         psutil.Process(self.pid).kill()
-        eventually(lambda: process.fate() == "dead", "the agent to end")
+        eventually(lambda: process.liveness() == "dead", "the agent to end")
 
     def _write(self):
         self._switches["version"] = self._switches.get("version", 0) + 1

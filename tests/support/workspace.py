@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from relayd.control.own_tmux import tmux_argv
+from relayd.terminals.tmux_server import tmux_argv
 from tests.support.processes import eventually
 
 _ECHO = """

@@ -9,15 +9,16 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec import inspect
 
-from relayd import derive
-from relayd.payloads import FEATURES, feature
+from relayd.access.membership import admit
 from relayd.status.fleet import status
-from relayd.teams.membership import admit
+from relayd.store import projections
+from relayd.store.payloads import all_features
 from relayd_auth.keys import SigningKey
-from relayd_sync import events, frames, signals
-from relayd_sync.clock import Clock, Tip
-from relayd_sync.events import Misbehaviour
-from relayd_sync.ingest import WaitingRoom, ingest
+from relayd_sync.replication import frames, signals
+from relayd_sync.replication.ingest import OrphanBuffer, ingest
+from relayd_sync.storage import events
+from relayd_sync.storage.clock import Clock, Tip
+from relayd_sync.storage.events import ProtocolViolation
 from tests.support.mock_peer import heads, signed_event
 
 KEY, TEAM = SigningKey.generate(), bytes(32)
@@ -25,15 +26,16 @@ EVENT = signed_event(KEY, TEAM, [(TEAM, 1)]).raw
 SIGNAL = signals.sign(KEY, signals.Signal(TEAM, KEY.public, None, b"n", 1, "test", b"hi"))
 FRAMES = [
     frames.Hello("1.0"),
-    frames.Batch(TEAM, [EVENT]),
+    frames.EventBatch(TEAM, [EVENT]),
     frames.Announce(
         TEAM, Clock(frozenset([Tip(bytes(40), 1, TEAM)])), {TEAM: 1}, frozenset([TEAM])
     ),
+    frames.Changes(TEAM, frozenset([Tip(bytes(40), 2, TEAM)]), {TEAM: 2}, gone=frozenset([TEAM])),
     frames.Unshared(TEAM),
-    frames.Relayed(SIGNAL, 1),
+    frames.SignalFrame(SIGNAL, 1),
 ]
 STREAM = b"".join(map(frames.encode, FRAMES))
-KINDS = [kind for name in FEATURES for kind in feature(name).kinds]
+KINDS = [kind for each in all_features() for kind in each.kinds]
 
 SURROGATE = msgspec.Raw(b"\xa3\xed\xa0\x80")
 TEXTS = ["", "\0", "a\0b", "\x1b[2J", "[/x]", "'\"%", "A", "a" * 5000]
@@ -55,7 +57,7 @@ def read(data, cuts=()):
     reader, edges = frames.FrameReader(), [0, *sorted(cuts), len(data)]
     try:
         return [f for a, b in pairwise(edges) for f in reader.feed(data[a:b])]
-    except Misbehaviour as fault:
+    except ProtocolViolation as fault:
         return str(fault)
 
 
@@ -63,6 +65,7 @@ CUTS = st.lists(st.integers(0, len(STREAM)))
 
 
 @given(CUTS)
+@pytest.mark.quick
 def test_frames_survive_any_chunking(cuts):
     assert read(STREAM, cuts) == FRAMES
 
@@ -73,7 +76,8 @@ def test_damaged_frames_read_the_same_in_any_chunking(data, cuts):
     assert read(data, cuts) == read(data)
 
 
-@given(st.integers(1, 5), st.binary() | st.just(b"\x81\xa1x" + bytes(DEEP)))
+@given(st.integers(1, 6), st.binary() | st.just(b"\x81\xa1x" + bytes(DEEP)))
+@pytest.mark.quick
 def test_any_content_is_one_frame_or_misbehaviour(code, content):
     result = read((len(content) + 1).to_bytes(4) + bytes([code]) + content)
     assert "cannot be decoded" in result or len(result) == 1
@@ -85,12 +89,13 @@ def test_any_content_is_one_frame_or_misbehaviour(code, content):
     ids=["event", "signal"],
 )
 @given(data=st.data())
+@pytest.mark.quick
 def test_only_the_signed_bytes_pass(valid, check, data):
     raw = data.draw(st.binary() | mutations(valid))
     if raw != valid:
-        with pytest.raises(Misbehaviour):
+        with pytest.raises(ProtocolViolation):
             check(raw)
-    with suppress(Misbehaviour):  # signed afresh, it gets past the signature
+    with suppress(ProtocolViolation):  # signed afresh, it gets past the signature
         assert check(KEY.sign(data.draw(mutations(valid[:-64]))))
 
 
@@ -147,7 +152,7 @@ def test_no_signed_payload_blocks_a_stream_or_breaks_a_view(solo, kind):
                 KEY, team, after, name, payload, stream=stream, wall_ms=wall_ms, **place
             ).raw
             signed = events.check(team, raw)
-            outcome = ingest(node, team, [signed], WaitingRoom())
+            outcome = ingest(node, team, [signed], OrphanBuffer())
             assert (outcome.stored, outcome.refused) == (1, None)
             chain.append((signed.id, signed.event.hlc))
 
@@ -160,17 +165,20 @@ def test_no_signed_payload_blocks_a_stream_or_breaks_a_view(solo, kind):
                 ids = [*cited, team, recent[0][0], node.me, KEY.public]
                 fields = data.draw(values(inspect.type_info(each), ids))
                 if data.draw(st.integers(0, 4)) == 4:
-                    fields[data.draw(st.sampled_from(each.__struct_fields__))] = data.draw(ANYTHING)
+                    names = each.__struct_fields__ or ("unknown",)
+                    fields[data.draw(st.sampled_from(names))] = data.draw(ANYTHING)
                 wall_ms = data.draw(st.sampled_from([0, 1_700_000_000_000, events.LAST_WALL_MS]))
                 take(each.kind, msgspec.msgpack.encode(fields), wall_ms)
             msgspec.json.encode(status(node))
 
         run()
+        # Eve may have left the team by now, and status speaks only of members.
+        take("team.return", msgspec.msgpack.encode({"key": KEY.public}), 0)
         take(kind.kind + "\0", b"\xc1", 0)
         take(kind.kind, b"\xc1", 0)
         set_aside = node.db.rows("SELECT * FROM set_aside")
         assert 0 < len(set_aside) < len(chain) - 1
-        derive.rebuild(node)
+        projections.rebuild(node)
         assert node.db.rows("SELECT * FROM set_aside") == set_aside
     assert "set aside" in solo.run("status").out
     assert "\x1b" not in solo.run("status").out

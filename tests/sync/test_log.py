@@ -6,23 +6,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relayd_auth.keys import SigningKey
-from relayd_sync import events, frames, log, outgoing
-from relayd_sync.database import Database
-from relayd_sync.events import Misbehaviour
-from relayd_sync.ingest import WaitingRoom, ingest
+from relayd_sync.replication import frames, queries
+from relayd_sync.replication.ingest import OrphanBuffer, ingest
+from relayd_sync.storage import events, log
+from relayd_sync.storage.database import Database
+from relayd_sync.storage.events import ProtocolViolation
 
 
 class PlainLog(log.Log):
     def __init__(self, key=None):
         super().__init__(Database(":memory:"), key or SigningKey.generate())
         self.db.run(log.TABLES)
-        self.waiting = WaitingRoom()
+        self.waiting = OrphanBuffer()
         self.applied = []
 
     def apply(self, entry):
         self.applied.append(entry.event.payload)
 
-    def settle(self, team):
+    def after_ingest(self, team):
         pass
 
     def may_write(self, team, author):
@@ -46,11 +47,11 @@ class PlainLog(log.Log):
 
     def fetch(self, team, other):
         """Return how many events crossed."""
-        tips = outgoing.lacking(self, team, other.clock(team).tips)
-        have = outgoing.landmarks(self, team, tips)
-        batches = outgoing.backlog(other, team, [tip.id for tip in tips], have)
+        tips = queries.missing_tips(self, team, other.clock(team).tips)
+        have = queries.sample_held_ids(self, team, tips)
+        batches = queries.backlog(other, team, [tip.id for tip in tips], have)
         raws = [raw for batch in batches for raw in batch.events]
-        assert self.take(team, raws).unplaced is None
+        assert self.take(team, raws).orphan is None
         return len(raws)
 
 
@@ -75,17 +76,19 @@ def test_a_fetch_moves_only_what_is_missing(a, team):
     assert a.clock(team) == b.clock(team)
 
 
+@pytest.mark.quick
 def test_an_answer_that_overtakes_its_question_waits_for_it(a, team):
     b, c = PlainLog(), PlainLog()
     c.fetch(team, a)
     question = a.write(team, b"question")
     b.fetch(team, a)
     answer = b.write(team, b"answer")
-    assert c.take(team, [b.raw(answer)]).unplaced.id == answer.id
+    assert c.take(team, [b.raw(answer)]).orphan.id == answer.id
     assert c.take(team, [a.raw(question)]).stored == 2
     assert c.applied == [b"first", b"question", b"answer"]
 
 
+@pytest.mark.quick
 def test_third_nodes_exchange_both_branches_of_a_fork_and_little_else(a, team):
     for _ in range(300):
         a.write(team)
@@ -103,6 +106,7 @@ def test_third_nodes_exchange_both_branches_of_a_fork_and_little_else(a, team):
     assert a.write(team).event.stream != forked
 
 
+@pytest.mark.quick
 def test_a_clock_that_is_years_behind_still_orders_an_answer_last(a, team):
     b = PlainLog()
     b.now = lambda: 0.0
@@ -116,6 +120,7 @@ def test_a_clock_that_is_years_behind_still_orders_an_answer_last(a, team):
     ("change", "complaint"),
     [({"seq": 9}, "gap"), ({"hlc": 1}, "time"), ({"hlc": 2**62}, "time")],
 )
+@pytest.mark.quick
 def test_a_signed_event_that_does_not_fit_its_parents_is_refused(a, team, change, complaint):
     b = PlainLog()
     b.fetch(team, a)
@@ -124,18 +129,20 @@ def test_a_signed_event_that_does_not_fit_its_parents_is_refused(a, team, change
     assert outcome.stored == 0 and complaint in outcome.refused
 
 
+@pytest.mark.quick
 def test_no_byte_of_an_event_can_be_changed(a, team):
     raw = a.raw(a.write(team, b"payload"))
     for index in range(len(raw)):
-        with pytest.raises(Misbehaviour):
+        with pytest.raises(ProtocolViolation):
             events.check(team, raw[:index] + bytes([raw[index] ^ 1]) + raw[index + 1 :])
-    with pytest.raises(Misbehaviour, match="another team"):
+    with pytest.raises(ProtocolViolation, match="another team"):
         events.check(bytes(32), raw)
 
 
 @given(st.lists(st.lists(st.binary(max_size=40), max_size=3), max_size=4), st.integers(1, 50))
+@pytest.mark.quick
 def test_frames_come_out_whole_however_they_are_cut(contents, step):
-    sent = [frames.Batch(bytes(32), each) for each in contents]
+    sent = [frames.EventBatch(bytes(32), each) for each in contents]
     from_a_later_release = b"\0\0\0\2\x63?"
     stream = from_a_later_release.join(map(frames.encode, sent))
     reader = frames.FrameReader()

@@ -12,9 +12,9 @@ from relayd.daemon.record import running_daemon
 from relayd.status.fleet import status
 from relayd_auth.errors import Refused, RelaydError, TooLarge
 from relayd_auth.keys import SigningKey
-from relayd_sync import frames, protocol, signals
-from relayd_sync.clock import Clock, Tip
-from relayd_sync.core import Replicator, Survey, TeamState
+from relayd_sync.replication import frames, protocol, signals
+from relayd_sync.replication.core import Replicator, StoreSnapshot, TeamSnapshot
+from relayd_sync.storage.clock import Clock, Tip
 from tests.support.mock_peer import MockPeer
 from tests.support.processes import eventually
 
@@ -60,7 +60,7 @@ def holds(host, team, signed):
 
 def altered(mock):
     raw = mock.event(payload=b"pay 100").raw
-    return [frames.Batch(mock.team, [raw.replace(b"pay 100", b"pay 900")])]
+    return [frames.EventBatch(mock.team, [raw.replace(b"pay 100", b"pay 900")])]
 
 
 def skipping(mock):
@@ -71,7 +71,7 @@ def skipping(mock):
 
 def forged_signal(mock):
     signal = signals.Signal(mock.team, mock.host_key, None, b"n", 0, "test", b"")
-    return [frames.Relayed(signals.sign(mock.key, signal), 0)]
+    return [frames.SignalFrame(signals.sign(mock.key, signal), 0)]
 
 
 REFUSED = {
@@ -84,7 +84,7 @@ REFUSED = {
     "giant": (lambda m: [b"\xff" * 4, *[bytes(MB)] * 200], "frame of 4294967295 bytes"),
     "babbler": (lambda m: [b"\0\0\0\2\2\xc1"], "frame that cannot be decoded"),
     "signaller": (forged_signal, "signal that was altered"),
-    "mumbler": (lambda m: [frames.Relayed(bytes(99), 0)], "signal that cannot be decoded"),
+    "mumbler": (lambda m: [frames.SignalFrame(bytes(99), 0)], "signal that cannot be decoded"),
 }
 
 
@@ -226,18 +226,21 @@ def test_strangers_and_members_learn_nothing_and_get_only_the_api(solo):
     asyncio.run(script())
 
 
+@pytest.mark.quick
 def test_a_link_that_always_has_news_does_not_starve_another():
     team, me, greedy, honest = (bytes([n]) * 32 for n in range(4))
     core, fetched = Replicator(me), []
-    teams = {team: TeamState(Clock(), frozenset([me, greedy, honest]))}
+    teams = {team: TeamSnapshot(Clock(), frozenset([me, greedy, honest]))}
     for link, peer in enumerate((greedy, honest)):
         core.connect(link, peer)
-    core.step(Survey(0, teams), 0)
+    core.step(StoreSnapshot(0, teams), 0)
     for now in range(1, 5):
         for link, peer in enumerate((greedy, honest)):
             clock = Clock(frozenset([Tip(peer + bytes(8), now, os.urandom(32))]))
-            core.hear(link, frames.Announce(team, clock, {}, frozenset()))
-        for fetch in core.step(Survey(0, teams, dict.fromkeys(core.doubtful(), False)), now):
+            core.on_frame(link, frames.Announce(team, clock, {}, frozenset()))
+        for fetch in core.step(
+            StoreSnapshot(0, teams, dict.fromkeys(core.unconfirmed_tips(), False)), now
+        ):
             fetched.append(fetch.link)
             core.fetched(fetch)
     assert fetched == [0, 1, 0, 1]

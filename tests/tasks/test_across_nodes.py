@@ -8,10 +8,10 @@ from relayd.daemon.record import running_daemon
 from relayd.mail.messages import history
 from relayd.seats.caller import Caller, identify
 from relayd.seats.directory import Seats
-from relayd.tasks import claims, editing, views
-from relayd.tasks.editing import Edit
+from relayd.seats.health import read_health_reports
+from relayd.tasks import claims, updates, views
+from relayd.tasks.updates import Edit
 from relayd.teams.directory import find_team
-from relayd.wake.health import read_words
 from tests.support.control import reaches
 from tests.support.processes import eventually
 from tests.tasks.test_commands import add, repository, seated
@@ -59,15 +59,15 @@ def test_the_work_outlives_the_agent(fleet):
 def test_both_sides_of_a_partition_come_to_agree(fleet):
     both = a, b = fleet.line(a="alice", b="bob")
     with acting(a, "alice") as alice:
-        job, one, two = (editing.add(alice, Edit(title=title)).id for title in "j12")
+        job, one, two = (updates.add(alice, Edit(title=title)).id for title in "j12")
     fleet.settle(both)
     b.kill_daemon()
     for machine, seat, first, second in ((a, "alice", one, two), (b, "bob", two, one)):
         with acting(machine, seat) as actor:
             assert claims.claim(actor, job).provisional
-            editing.note(actor, job, f"{seat} was here")
-            editing.change(actor, job, Edit(title=f"by {seat}"))
-            editing.change(actor, first, Edit(after=[second]))
+            updates.note(actor, job, f"{seat} was here")
+            updates.change(actor, job, Edit(title=f"by {seat}"))
+            updates.change(actor, first, Edit(after=[second]))
     b.run("up")
     eventually(lambda: len(told(a)) == len(told(b)) == 3, "three losers to be told")
     fleet.settle(both)
@@ -114,7 +114,9 @@ def test_a_ready_task_wakes_its_assignee_or_one_idle_holder_of_its_tag(fleet):
         logs[name] = arm(seated(machine, name), name)
 
     def idle_seats(machine):
-        words = [word for team in read_words(machine.home).values() for word in team.values()]
+        words = [
+            word for team in read_health_reports(machine.home).values() for word in team.values()
+        ]
         return sum(seat.presence == "idle" for word in words for seat in word.seats.values())
 
     eventually(lambda: [*map(idle_seats, both)] == [2, 2], "each node to know who is idle")

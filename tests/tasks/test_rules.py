@@ -6,11 +6,12 @@ from typing import get_args
 import pytest
 
 from relayd.seats.caller import Caller, identify
-from relayd.tasks import claims, editing, views
-from relayd.tasks.editing import Edit
-from relayd.tasks.model import MOVES_BY_HAND, TRANSITIONS, Handover, State
+from relayd.tasks import claims, updates, views
+from relayd.tasks.model import MANUAL_MOVES, TRANSITIONS, Handover, State
+from relayd.tasks.updates import Edit
 from relayd_auth.errors import BadInput, NotFound, Refused
 
+pytestmark = pytest.mark.quick
 WAY_TO = {
     "backlog": ["shelve"],
     "ready": [],
@@ -29,7 +30,7 @@ def pair(solo):
 
 
 def add(actor, **fields):
-    return editing.add(actor, Edit(title="a task", **fields)).id
+    return updates.add(actor, Edit(title="a task", **fields)).id
 
 
 def make(actor, task, move):
@@ -44,7 +45,7 @@ def test_each_move_from_each_state_is_as_the_manual_says(pair):
     for move, (starts, end) in TRANSITIONS.items():
         assert f"| `{move}` | {', '.join(starts)} | {end} |" in manual
     for state in get_args(State):
-        for move in (*MOVES_BY_HAND, "claim", "handover"):
+        for move in (*MANUAL_MOVES, "claim", "handover"):
             task, (starts, end) = add(alice), TRANSITIONS[move]
             for earlier in WAY_TO[state]:
                 make(alice, task, earlier)
@@ -63,7 +64,7 @@ def test_next_goes_by_priority_audience_and_dependencies(pair):
     waiting = add(alice, priority=0, after=[plain])
     add(alice, priority=0, assignee="alice")
     with pytest.raises(BadInput, match="cycle"):
-        editing.change(alice, plain, Edit(after=[waiting]))
+        updates.change(alice, plain, Edit(after=[waiting]))
     with pytest.raises(Refused, match="waits for"):
         claims.claim(bob, waiting)
     assert [claims.claim_next(bob).id for _ in range(3)] == [urgent, own, plain]

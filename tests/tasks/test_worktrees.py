@@ -4,6 +4,7 @@ from pathlib import Path
 
 import psutil
 
+from relayd.tasks import worktrees
 from relayd.tasks.handovers import with_git
 from relayd.tasks.model import Handover
 from tests.support.processes import program
@@ -58,3 +59,32 @@ def test_a_handover_names_its_folders_branch_whatever_git_dir_says(tmp_path, mon
     monkeypatch.setenv("GIT_DIR", str(tmp_path / "theirs" / ".git"))
     made = with_git(Handover(state="begun", next_action="go on"), str(tmp_path / "ours"))
     assert (made.branch, made.commit) == ("ours", None)
+
+
+def test_cleaning_takes_submodules_unless_they_hold_work_and_goes_on_after_a_failure(solo):
+    def git(folder, *arguments):
+        settings = ("user.name=Test", "user.email=test@example.com", "protocol.file.allow=always")
+        options = [word for each in settings for word in ("-c", each)]
+        subprocess.run([program("git"), "-C", folder, *options, *arguments], check=True)
+
+    library, project = solo.folder / "library", solo.folder / "project"
+    for folder in (library, project):
+        git(solo.folder, "init", "-q", folder)
+        git(folder, "commit", "--allow-empty", "-qm", "Begin")
+    git(project, "submodule", "add", library, "lib")
+    git(project, "commit", "-qm", "Add a library")
+    paths = {}
+    for name in ("clean", "dirty", "unpushed", "locked", "broken"):
+        task = solo.json("task", "add", name)["id"]
+        solo.run("task", "done", task, "--as", "alice")
+        paths[name] = Path(worktrees.make(solo.home, str(project), bytes.fromhex(task)))
+        git(paths[name], "submodule", "update", "--init")
+    (paths["dirty"] / "lib/new.py").touch()
+    git(paths["unpushed"] / "lib", "commit", "--allow-empty", "-qm", "Only here")
+    git(paths["unpushed"], "commit", "-qam", "Use it")
+    git(project, "worktree", "lock", paths["locked"])
+    (paths["broken"] / ".git").write_text("gitdir: nowhere\n")
+    kept = {each["path"]: each["keeps"] for each in solo.json("worktree", "clean")}
+    assert [name for name, path in paths.items() if not path.exists()] == ["clean"]
+    for name, why in (("dirty", "uncommitted"), ("unpushed", "not pushed"), ("locked", "locked")):
+        assert why in kept[str(paths[name])]

@@ -3,13 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from relayd.home import Home
+from relayd.common.home import Home
+from relayd.terminals.screen import Screen
 from relayd.wake import gate
-from relayd.wake.screen import Screen
 from relayd_auth.errors import BadInput
-from tests.support.processes import unavailable
 
-SCREENS = Path(__file__).parents[3] / "shared" / "screens"
+pytestmark = pytest.mark.quick
+SCREENS = Path(__file__).parents[1] / "fixtures/screens"
+LIKE_CLAUDE = ("copilot", "hermes")  # They draw the same composer.
+IDLE_TO_CLAUDE = ("copilot-idle", "copilot-busy", "hermes-idle", "hermes-model")
 
 
 @pytest.fixture
@@ -21,8 +23,6 @@ def home():
 
 @pytest.fixture
 def samples():
-    if not SCREENS.is_dir():
-        unavailable(f"{SCREENS} is missing")
     facts = r"(\S+) cursor x=(\d+) y=(\d+) .* title=(.*)"
     found = {
         name: Screen((SCREENS / f"{name}.ansi").read_text(), (int(x), int(y)), title)
@@ -33,7 +33,7 @@ def samples():
 
 
 def state(home, screen, harness=None):
-    return gate.read(screen, harness, gate.descriptions(home)).state
+    return gate.read(screen, harness, gate.screen_rules(home)).state
 
 
 def edited(screen, old, new, cursor=None):
@@ -47,15 +47,18 @@ def test_every_sample_is_read_rightly(home, samples, harness_known, cursor_known
     for name, screen in samples.items():
         harness, shows = name.split("-")[:2]
         screen = screen if cursor_known else Screen(screen.ansi)
-        reading = gate.read(screen, harness if harness_known else None, gate.descriptions(home))
+        reading = gate.read(screen, harness if harness_known else None, gate.screen_rules(home))
         expected = shows if shows in ("idle", "draft", "busy") else "dialog"
-        assert (name, reading.state, reading.harness) == (name, expected, harness)
+        assert (name, reading.state) == (name, expected)
+        is_in_doubt = harness in LIKE_CLAUDE and not harness_known and reading.harness is None
+        assert reading.harness == harness or is_in_doubt, name
 
 
 def test_the_screen_of_another_harness_is_never_idle(home, samples):
     for name, screen in samples.items():
         for harness in {"claude", "codex", "opencode", "undescribed"} - {name.split("-")[0]}:
-            assert state(home, screen, harness) != "idle", (name, harness)
+            if not (harness == "claude" and name in IDLE_TO_CLAUDE):
+                assert state(home, screen, harness) != "idle", (name, harness)
 
 
 def test_a_draft_is_one_wherever_the_cursor_is(home, samples):
@@ -75,19 +78,20 @@ def test_colours_are_not_mistaken_for_dimness(home, samples):
 def test_opencode_in_true_colour_with_a_sidebar_or_in_shell_mode(home, samples):
     idle = samples["opencode-idle"]
     assert state(home, edited(idle, "38;5;8m", "38;2;92;99;112m")) == "idle"
-    assert state(home, edited(idle, 'tests"', 'tests"' + " " * 50 + "LSP")) == "idle"
+    placeholder = re.search('Ask anything… ".*?"', idle.ansi)[0]
+    assert state(home, edited(idle, placeholder, placeholder.ljust(82) + "LSP")) == "idle"
     assert state(home, edited(idle, "Build", "Shell")) == "dialog"
 
 
 def test_an_agent_that_talks_of_dialogs_is_still_idle(home, samples):
     for words in ("Do you want to proceed?", "press esc to interrupt", "tab · esc to cancel"):
-        assert state(home, edited(samples["claude-idle"], "mock reply", words)) == "idle"
+        assert state(home, edited(samples["claude-idle"], "mock answer", words)) == "idle"
 
 
 def test_a_shell_under_an_old_composer_is_not_recognised(home, samples):
-    assert (
-        state(home, edited(samples["claude-idle"], "shortcuts", "\n$ ", (2, 20))) == "unrecognised"
-    )
+    idle = samples["claude-idle"]
+    shell = edited(idle, "shortcuts", "\n$ ", (2, idle.cursor[1] + 3))
+    assert state(home, shell) == "unrecognised"
 
 
 @pytest.mark.parametrize(
@@ -97,4 +101,4 @@ def test_a_shell_under_an_old_composer_is_not_recognised(home, samples):
 def test_a_bad_description_names_its_fault(home, setting, cause):
     Path(home.config).write_text(f"[harness.claude.screen]\n{setting}\n")
     with pytest.raises(BadInput, match=rf"\[harness.claude.screen\].*{cause}"):
-        gate.descriptions(home)
+        gate.screen_rules(home)

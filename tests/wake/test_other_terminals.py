@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from relayd.seats.harnesses import agents_in
-from relayd.seats.processes import lineage
-from relayd.wake import terminals
+from relayd import terminals
+from relayd.common.pane import Pane
+from relayd.seats.recognition import agents_in
+from relayd.system.process_tree import process_chain
+from relayd.terminals.herdr import Herdr
 from relayd.wake.routes.pane import PaneRoute
 from relayd_auth.errors import BadInput
 from tests.support.herdr import herdr_stand_in
@@ -30,7 +32,7 @@ def test_the_worked_example(tmux):
     Path(home.config).write_text(re.search(r"```toml\n(.*?)```", PAGE.read_text(), re.S)[1])
     env = {"TMUX_PANE": "", "MUX_PANE": "%0", "MUX_SOCKET": tmux.socket}
     agent = tmux.agent("quill", env=env, prompt=">> ")
-    assert agents_in(home, lineage(agent.pid))[0][0] == "quill"
+    assert agents_in(home, process_chain(agent.pid))[0][0] == "quill"
     binding = agent.binding(harness="quill")
     assert route.probe(home, binding).evidence == "mux %0 shows an idle Quill"
     assert route.deliver(home, binding, NOTICE).outcome == "taken"
@@ -40,6 +42,14 @@ def test_the_worked_example(tmux):
     assert agent.submitted == [NOTICE]
     at = terminals.locate(home, binding)
     assert at.terminal.is_gone(at.pane) is False
+
+
+def test_herdr_takes_every_key(tmux):
+    pane = tmux.open("sh", "-c", "stty raw; echo ready; exec cat -v")
+    tmux.wait_for(pane, "ready")
+    with herdr_stand_in(tmux, {"w1:p1": pane}) as socket:
+        Herdr().press(Pane("herdr", socket, "w1:p1", ""), terminals.KEYS)
+    tmux.wait_for(pane, "^?abc")
 
 
 def test_a_terminal_that_is_badly_described_or_unknown_is_named(tmux):

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 import pytest
 
-from relayd.wake import terminals
+from relayd import terminals
+from relayd.terminals import PaneError
 from relayd.wake.routes import pane
-from relayd.wake.terminals import PaneError
 from tests.support.processes import eventually
 from tests.support.tmux import Tmux
 
@@ -29,7 +29,7 @@ def home(tmux):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(pane, "PATIENCE_S", 1.0)
+    monkeypatch.setattr(pane, "SCREEN_TIMEOUT_S", 1.0)
 
 
 @pytest.mark.parametrize("switches", [{}, {"placeholder": True}, {"chip": True}, {"turn": 9}])
@@ -44,10 +44,10 @@ def test_an_idle_agent_takes_a_notice(tmux, home, switches):
         "idle",
         "claude",
     )
-    assert not route.took(home, binding, "7f3a")
+    assert not route.was_taken(home, binding, "7f3a")
     assert route.deliver(home, binding, NOTICE).outcome == "taken"
     assert agent.received == f"\x1b[200~{NOTICE}\x1b[201~\r".encode()
-    assert route.took(home, binding, "7f3a")
+    assert route.was_taken(home, binding, "7f3a")
     assert tmux("list-buffers") == ""
 
 
@@ -64,20 +64,20 @@ def test_a_line_that_stays_in_the_composer_is_reported(tmux, home, impatient, ch
     assert route.deliver(home, binding, NOTICE).outcome == "sent"
     probe = route.probe(home, binding)
     assert "not submitted" in probe.evidence and probe.fix and not probe.usable
-    assert not route.took(home, binding, "7f3a")
+    assert not route.was_taken(home, binding, "7f3a")
     assert route.deliver(home, binding, NOTICE).outcome == "held"
     assert agent.received.count(b"\r") == 1
 
     agent.set(ignore_enter=False)
     tmux.type(agent.pane, "", "Enter")
-    eventually(lambda: route.took(home, binding, "7f3a"))
+    eventually(lambda: route.was_taken(home, binding, "7f3a"))
     assert agent.submitted == [NOTICE] and route.probe(home, binding).usable
 
 
 def test_a_line_that_vanishes_is_not_taken(tmux, home, impatient):
     agent = tmux.agent(swallow=True)
     assert route.deliver(home, agent.binding(), NOTICE).outcome == "sent"
-    assert not route.took(home, agent.binding(), "7f3a")
+    assert not route.was_taken(home, agent.binding(), "7f3a")
 
 
 def test_a_draft_survives(tmux, home):
@@ -199,7 +199,7 @@ def test_a_peek_is_one_call_and_needs_no_path(tmux, home, monkeypatch):
     agent = tmux.agent()
     binding, calls, run = agent.binding(), [], terminals.tmux.run
     monkeypatch.setenv("PATH", "/nowhere")
-    monkeypatch.setattr(terminals.terminal, "_USUAL_FOLDERS", ())
+    monkeypatch.setattr(terminals.base, "_USUAL_FOLDERS", ())
     monkeypatch.setattr(terminals.tmux, "run", lambda *how: calls.append(how) or run(*how))
     screen = terminals.capture(home, binding, 100)
     assert "? for shortcuts" in screen.text and screen.title == "fake 1" and len(calls) == 1

@@ -9,11 +9,13 @@ import psutil
 import pytest
 
 from relayd.daemon.record import running_daemon
-from relayd.seats.claiming import agent_by_pid, claim
+from relayd.seats.occupancy import agent_by_pid, claim
 from relayd.teams.directory import find_team
 from relayd.wake import notices
 from tests.support.processes import eventually
 from tests.support.tmux import Tmux
+
+pytestmark = pytest.mark.long
 
 any_program = pytest.mark.parametrize("program", ["claude", "mystery"])
 

@@ -161,6 +161,7 @@ def test_a_fault_in_a_hook_never_reaches_the_agent(fleet, solo):
     assert not os.path.exists(fresh.home.path)
 
 
+@pytest.mark.quick
 def test_with_the_daemon_down_a_prompt_is_still_recorded(solo):
     bob = seated(solo, "bob")
     solo.send("alice", "bob", "wake up")
@@ -169,7 +170,22 @@ def test_with_the_daemon_down_a_prompt_is_still_recorded(solo):
     assert bob.hook("Stop", permission_mode="bypassPermissions") == ""
     with solo.open() as node:
         assert node.db.value("SELECT count(*) FROM wakes") == 0
-        assert bindings.in_force(node)[0].permission_mode == "bypassPermissions"
+        assert bindings.active(node)[0].permission_mode == "bypassPermissions"
+
+
+def test_with_the_daemon_down_only_a_new_permission_mode_opens_the_node(solo):
+    bob = seated(solo, "bob")
+
+    def opens_the_node(mode):
+        given = json.dumps({"session_id": bob.session, "permission_mode": mode})
+        traced = {"PYTHONPROFILEIMPORTTIME": "1"}
+        return " msgspec" in solo.run("hook", "claude", "Stop", stdin=given, env=traced).err
+
+    # The last is also the seat's name, which is no reason to think that it is the mode.
+    assert [*map(opens_the_node, ["plan", "plan", None, "bob"])] == [True, False, False, True]
+    with solo.open() as node:
+        node.db.run("DELETE FROM permission_modes")  # as after an upgrade
+    assert [*map(opens_the_node, ["bob", "bob"])] == [True, False]
 
 
 def test_a_launchers_second_agent_does_not_take_the_firsts_mail(solo):
@@ -184,4 +200,4 @@ def test_a_launchers_second_agent_does_not_take_the_firsts_mail(solo):
     eventually((solo.folder / "first").exists)
     assert launcher.call(["sh", str(script), "second"]).err == ""
     with solo.open() as node:
-        assert bindings.in_force(node)[0].conversation == "first"
+        assert bindings.active(node)[0].conversation == "first"

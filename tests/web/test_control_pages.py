@@ -1,9 +1,17 @@
 """Peek, poke, stop, approvals and the audit log, from a browser."""
 
+import re
+import sys
+from pathlib import Path
+from urllib.parse import urljoin
+
+import psutil
 import pytest
 from playwright.sync_api import expect
 
 from relayd.control import audit
+from relayd.seats import bindings
+from relayd.teams.directory import find_team
 from tests.support.browser import go
 from tests.support.control import Site, held
 from tests.support.fleet import Fleet
@@ -61,6 +69,83 @@ def test_a_poke_is_approved_as_shown_and_markup_stays_text(browser, laptop, serv
     expect(theirs.locator("tbody tr").first).to_contain_text(HOSTILE)
     for page in (mine, theirs):
         assert not page.locator("main img, main script").count()
+
+
+def poke_from(page, text):
+    page.locator("#poke textarea").fill(text)
+    page.get_by_role("button", name="Poke").click()
+    return page.locator("#poke output")
+
+
+@pytest.mark.long
+def test_every_notice_ends_in_its_outcome(browser, laptop, server):
+    browser.expects("403")
+    agent = server.agent(busy=True)
+    server.bind(agent.seat, agent.pid, conversation="talk-1", folder=str(agent.folder))
+    argv = [sys.executable, str(agent.folder / "claude"), str(agent.folder)]
+    Path(server.machine.home.config).write_text(f"[agent.claude]\nargv = {argv}")
+    server.rule("ask", "poke")
+    page = open_seat(browser, laptop, agent.seat)
+    expect(note := poke_from(page, "dropped")).to_contain_text("Waiting for a person")
+    server.machine.kill_daemon()
+
+    def post(path, **fields):
+        origin = urljoin(page.url, "/").rstrip("/")
+        return page.request.post(origin + path, form=fields, headers={"origin": origin}).json()
+
+    mail = eventually(lambda: post("/mail/shop", to="bob", body="later")["follow"])
+    assert "has not left this machine" in post(mail)["say"]
+    server.run("up")
+    expect(note).to_contain_text("no longer waits: dropped")
+    eventually(lambda: not post(mail)["follow"], "the mail to arrive")
+    assert post(mail)["say"] == "Delivered."
+
+    theirs = browser.log_in(server.machine, "/approvals")
+    poke_from(page, "kept")
+    theirs.get_by_role("button", name="Approve").click()
+    expect(note).to_contain_text("until the agent is idle")
+    agent.set(busy=False)
+    for place in (note, theirs.locator("#toast")):
+        expect(place).to_contain_text("taken (the agent took it")
+
+    expect(poke_from(page, "too late")).to_contain_text("Waiting for a person")
+    agent.kill()
+    theirs.get_by_role("button", name="Approve").click()
+    expect(theirs.locator("#toast[data-tone=bad]")).to_contain_text("No agent is running")
+    expect(note).to_contain_text("No agent is running")
+
+    server.rule("allow", "spawn")
+    page.get_by_role("button", name="Resume").click()
+    expect(page.locator("#toast")).to_contain_text(f"Resumed {agent.seat} on server")
+    with server.machine.open() as node:
+        pid = bindings.holder(node, find_team(node, "shop").id, agent.seat).process.pid
+    words = psutil.Process(pid).cmdline()
+    server.machine.as_person("stop", agent.seat, "--force")
+    assert "talk-1" in " ".join(words)
+
+
+@pytest.mark.long
+def test_ten_tabs_wait_for_approval_and_stay_live(browser, laptop, server):
+    seat = server.agent().seat
+    server.rule("ask", "peek")
+    tabs = [open_seat(browser, laptop, seat)]
+    expect(tabs[0].locator("#peek output")).to_contain_text("Waiting for a person")
+    browser.expects("403")  # Only five requests of one sender may wait.
+    for number in range(9):
+        tabs.append(tabs[0].context.new_page())
+        tabs[-1].goto(tabs[0].url if number < 4 else urljoin(tabs[0].url, "/approvals"))
+    for tab in tabs[:5]:
+        expect(tab.locator("#peek output")).to_contain_text("Waiting for a person")
+    own = laptop.agent().seat
+    laptop.rule("ask", "poke")
+    request = held(laptop.start("poke", own, "hello", "--as", "alice"))
+    expect(tabs[-1].locator(f"#approval-{request}")).to_be_visible()
+    for tab in tabs:
+        expect(tab).to_have_title(re.compile(r"^\(\d+\) "))
+    laptop.run("deny", request)
+    for tab in tabs[:5]:
+        go(tab, "/audit")
+    server.ends(seat, *[("peek", "expired", "not run")] * 5)
 
 
 def test_denying_by_keyboard_keeps_to_its_request(browser, laptop, server):
@@ -144,7 +229,7 @@ def test_the_audit_log_filters_and_pages(browser, solo):
         for n in range(120):
             known = {"team": "shop", "sender": f"{HOSTILE}@far", "key": "", "reason": HOSTILE}
             op = "poke" if n % 2 else "stop"
-            audit.record(node, audit.Entry(request=str(n), op=op, target=f"s{n}", **known))
+            audit.record(node, audit.AuditEntry(request=str(n), op=op, target=f"s{n}", **known))
     page = browser.log_in(solo, "/audit")
     rows = page.locator("tbody tr")
     expect(rows).to_have_count(50)

@@ -27,8 +27,11 @@ def test_the_lively_demo_answers_launches_and_cleans_up(demo, browser):
     page = browser.page()
     page.goto(link.decode().strip())
     expect(page.get_by_text("Please tag the release")).to_be_visible()
+    expect(page.locator("#needs")).to_contain_text("Shall I publish them today?")
+    expect(page.locator("#night")).to_contain_text("Write the release notes")
     page.get_by_role("link", name="Rooms").click()
     page.get_by_role("link", name="release plan").click()
+    page.wait_for_load_state()  # Enter posts only once the scripts have run.
     posts = page.locator("#posts")
     expect(posts).to_contain_text("The checkout tests pass")
     page.get_by_label("Your post").fill("Ship it")

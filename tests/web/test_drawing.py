@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relayd.status.model import NodeStatus
-from relayd_api.web import map as fleet_map
+from relayd_api.web import network_map as fleet_map
 from relayd_api.web.markdown import markdown, prose
+
+pytestmark = pytest.mark.quick
 
 
 @pytest.mark.parametrize(
@@ -41,7 +43,7 @@ def test_markdown_and_prose_still_mark_up():
 def test_any_fleet_is_drawn_whole_and_no_cards_overlap(pairs):
     usual = {"this_node": False, "role": "member", "reachable": True, "last_seen": None}
     nodes = {key: NodeStatus(name=key, key=key, **usual) for key in "abcdefghij"}
-    graph = fleet_map.Graph("a", nodes, dict.fromkeys(pairs, "up"))
+    graph = fleet_map.NetworkGraph("a", nodes, dict.fromkeys(pairs, "up"))
     for drawing in (fleet_map.wide(graph), fleet_map.narrow(graph)):
         assert (len(drawing.cards), len(drawing.lines)) == (10, len(pairs))
         for one, other in itertools.combinations(drawing.cards, 2):

@@ -5,6 +5,8 @@ import re
 from playwright.sync_api import expect
 
 import relayd
+from relayd.access.membership import create_team
+from relayd.seats.events import SeatChanged
 from tests.support.browser import PHONE, go
 
 
@@ -17,11 +19,12 @@ def test_a_node_behind_a_hub_goes_away_and_comes_back(browser, fleet):
     expect(card).to_contain_text("through hub")
     expect(card).to_contain_text(f"v{relayd.__version__} · no lag")
     expect(link).to_have_class("link up")
+    expect(page.locator("main")).to_contain_text("While hub is away, far is cut off from laptop")
 
     far.run("down")
     laptop.send("alice", "carol", "hello")
     expect(card).to_contain_text(re.compile(r"away, last heard \d+s ago"))
-    expect(card).to_contain_text("1 behind")
+    expect(card).to_contain_text("1 in transit")
     expect(link).to_have_class("link away")
     expect(row).to_contain_text(re.compile("not here.*on far, last heard.*1 never noticed", re.S))
     expect(page.locator("main .bad")).to_have_count(0)
@@ -30,6 +33,8 @@ def test_a_node_behind_a_hub_goes_away_and_comes_back(browser, fleet):
     far.run("up")
     expect(card).to_contain_text("through hub")
     expect(card).to_contain_text("no lag")
+    far.run("task", "claim", far.json("task", "add", "<Mend>", "--as=carol")["id"], "--as=carol")
+    expect(row.get_by_role("link", name="<Mend>")).to_be_visible()
     assert page.evaluate("window.unreloaded")
 
 
@@ -88,3 +93,22 @@ def test_no_page_is_wider_than_a_phone(browser, solo):
     for path in ("/", f"/seats/shop/{long}", "/approvals", "/audit"):
         go(page, path)
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], path
+
+
+def test_unused_seats_are_folded_away_and_many_are_paged(browser, fleet):
+    machine = fleet.machine("solo")
+    with machine.open() as node, node.transaction():
+        then = node.now_ms() - 365 * 86_400_000
+        node.now_ms = lambda: then
+        team, _ = create_team(node, "shop")
+        for number in range(230):
+            node.record(team.id, SeatChanged(f"old{number:03}", claims=True))
+    page = browser.log_in(machine)
+    rows = page.locator("[data-seat]")
+    expect(rows).to_have_count(0)
+    page.get_by_role("link", name="Show 230 long-unused seats").click()
+    expect(rows).to_have_count(200)
+    page.get_by_role("link", name="30 more seats").click()
+    expect(rows).to_have_count(30)
+    page.get_by_role("link", name="old229").click()
+    expect(page.locator("h1")).to_contain_text("old229")

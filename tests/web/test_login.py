@@ -27,6 +27,7 @@ def test_only_a_person_gets_a_link(solo):
     assert not (solo.folder / ".relayd/web.json").exists()
 
 
+@pytest.mark.quick
 def test_the_guards(solo):
     link = login_link(solo)
     with client_of(link) as client, client_of(link) as other:
@@ -51,15 +52,16 @@ def test_the_guards(solo):
         assert client.get("/").status_code == 401
 
 
+@pytest.mark.quick
 def test_links_and_sessions_expire(solo, monkeypatch):
-    kept, now = logins.Logins(solo.home), time.time()
+    kept, now = logins.BrowserLogins(solo.home), time.time()
     session, code = kept.redeem(kept.new_code()), kept.new_code()
-    monkeypatch.setattr(time, "time", lambda: now + logins.LINK_LASTS_S + 10)
+    monkeypatch.setattr(time, "time", lambda: now + logins.LINK_TTL_S + 10)
     with pytest.raises(Unauthenticated):
         kept.redeem(code)
-    assert kept.admits(session)
-    monkeypatch.setattr(time, "time", lambda: now + logins.SESSION_LASTS_S + 10)
-    assert not kept.admits(session)
+    assert kept.is_logged_in(session)
+    monkeypatch.setattr(time, "time", lambda: now + logins.SESSION_TTL_S + 10)
+    assert not kept.is_logged_in(session)
 
 
 def test_a_chosen_port_is_kept_and_a_taken_one_is_explained(solo):

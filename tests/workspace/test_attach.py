@@ -7,7 +7,7 @@ from relayd.daemon.record import running_daemon
 from tests.support.control import Site
 from tests.support.fleet import RELAYD
 from tests.support.processes import eventually
-from tests.support.sshd import Sshd
+from tests.support.sshd import Sshd, forget_logins
 from tests.support.workspace import Person, agents_tmux, define_agents
 
 _PANES = ("list-panes", "-aF", "#{pane_id} #{pane_width}x#{pane_height}")
@@ -80,6 +80,7 @@ def test_attach_and_arrange_reach_another_machine_over_openssh(site, fleet):
     sshd = Sshd(server)
     sshd.config.write_text(sshd.config.read_text() + "RemoteCommand echo not this\n")
     site.run("peer", "add", "server", "--ssh", sshd.ssh)
+    forget_logins(site.machine)
     server.run("team", "rename", "shop", "store")
     server.run("team", "create", "store", "--project", ".local")
     server.as_person("spawn", "work", "--name", "far")

@@ -2,7 +2,7 @@ import pytest
 
 from relayd.mail import sending
 from relayd.seats.caller import Caller, identify
-from relayd.tasks import claims, editing
+from relayd.tasks import claims, updates
 from relayd.tasks.model import Handover
 from tests.support.control import Site, held
 from tests.support.processes import eventually
@@ -107,7 +107,7 @@ def test_pages_are_live_show_text_as_it_is_and_mark_nothing_read(site):
         site.run("seat", "add", "idle")
         boss = identify(node, Caller(seat="boss"))
         sent = sending.send(boss, sending.Draft(to="idle", body=HOSTILE, subject="[/red]hello"))
-        task = editing.add(boss, editing.Edit(title="Mend [/the] till")).id
+        task = updates.add(boss, updates.Edit(title="Mend [/the] till")).id
         claims.claim(boss, task)
         claims.hand_over(boss, task, Handover(state=HOSTILE, next_action="Count [b]coins"))
     person.sees("[/red]hello", "[bold]x[/nope] \\x1b[2J")
@@ -175,3 +175,54 @@ def test_a_script_and_an_agent_get_the_help(solo):
     assert "Usage:" in agent.call(["python", "-c", at_a_terminal, "relayd"]).out
     refused = agent.call(["python", "-c", at_a_terminal, "relayd", "attach", "bob"])
     assert "Only a person" in refused.out
+
+
+def test_mail_is_written_read_and_answered_and_a_task_is_added(site):
+    site.run("team", "create", "shop")
+    site.run("seat", "add", "bob")
+    person = Person(site.tmux)
+    person.enter("relayd")
+    person.sees("bob", "Write")
+    person.press("3", "w")
+    person.sees("Write mail")
+    person.enter("bo")
+    person.enter("Plan")
+    person.enter("q [b]one two")
+    person.sees("q [b]one two")
+    person.press("C-s")
+    person.sees("has no seat 'bo'", "q [b]one two")
+    person.press("BTab", "BTab")
+    person.enter("bob")
+    person.sees("To      bob")
+    person.press("C-s")
+    person.sees("Stored", but_not="Write mail")
+    [asked] = site.json("inbox", "--as", "bob")
+    assert (asked["person"], asked["subject"], asked["body"]) == (True, "Plan", "q [b]one two\n")
+
+    answer = site.json("reply", asked["id"], HOSTILE, "--as", "bob")["id"]
+    person.sees("new ")
+    person.press("Up")
+    person.sees(f"Message {answer[:12]}")
+    person.press("Enter")
+    person.sees("In reply to", "[bold]x[/nope] \\x1b[2J")
+    person.press("Tab", "Enter")
+    person.sees("Reply to bob")
+    assert list(site.machine.receipts(answer).values()) == ["read"]
+    person.enter("Go on")
+    person.sees("Go on")
+    person.press("Tab", "Enter")
+    eventually(lambda: site.json("thread", answer)[-1]["subject"] == "Go on")
+
+    person.sees("Approvals", but_not="Reply to bob")
+    person.press("4")
+    person.sees("Add task")
+    person.press("+")
+    person.sees("Add a task")
+    person.enter("Mend the till")
+    person.enter("bob")
+    person.sees("For     bob")
+    person.press("C-s")
+    person.sees("Added the task", "Mend the till")
+    assert [(t["title"], t["assignee"]) for t in site.json("task", "list")] == [
+        ("Mend the till", "bob")
+    ]

@@ -1,1 +1,4 @@
-"""The MCP server. Only `server` imports the SDK, and the daemon loads that on first use."""
+"""This package holds the MCP server.
+
+Only `server` imports the SDK, and the daemon loads that on first use.
+"""

@@ -1,13 +1,20 @@
-"""The route table. A family of routes is a module with `ROUTES`, listed here."""
+"""This package holds the route table. A family of routes is a module with `ROUTES`, listed here."""
 
 from relayd_api.routes import (
+    attention,
+    broker,
     control,
+    erasures,
     events,
+    files,
     inbox,
+    listings,
     messages,
     metrics,
     node,
+    report,
     rooms,
+    schedules,
     search,
     seats,
     tasks,
@@ -16,14 +23,21 @@ from relayd_api.routes import (
 
 ROUTES = [
     *node.ROUTES,
+    *attention.ROUTES,
+    *report.ROUTES,
     *metrics.ROUTES,
     *teams.ROUTES,
+    *broker.ROUTES,
     *seats.ROUTES,
     *messages.ROUTES,
+    *files.ROUTES,
+    *erasures.ROUTES,
     *search.ROUTES,
     *inbox.ROUTES,
     *events.ROUTES,
     *rooms.ROUTES,
+    *schedules.ROUTES,
     *control.ROUTES,
+    *listings.ROUTES,
     *tasks.ROUTES,
 ]

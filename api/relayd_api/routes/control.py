@@ -1,8 +1,7 @@
-"""Peek, poke, spawn and stop, and what this machine has been asked."""
+"""These routes ask for control actions, and show the audit log and the waiting approvals."""
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
 import msgspec
@@ -10,16 +9,15 @@ from msgspec import Meta
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from relayd import stated
+from relayd.common.schema_types import Limit
 from relayd.control import actions, audit
-from relayd.control.actions import AnyAction, Order, Result
+from relayd.control.actions import AnyAction, ControlRequest, Result, with_fields_of
 from relayd.control.approvals import Approval
-from relayd.control.asking import Control
-from relayd.node import Node
-from relayd_api.calls import Call, Operation, answer, route
+from relayd.control.client import ControlService
+from relayd.store.node import Node
+from relayd_api.calls import ApiCall, ApiRoute, json_response, route
 from relayd_api.routes.events import STREAM, event
-from relayd_api.routes.messages import Limit
-from relayd_sync.serving import answer_with_problem
+from relayd_sync.server.http_server import answer_with_problem, until_disconnected
 
 _EVENTS = (
     "If the request accepts it and a person must approve: a `waiting` event with a `detail`, then "
@@ -27,45 +25,43 @@ _EVENTS = (
 )
 
 
-class Asked(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+class ControlBody(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     sender: str | None = msgspec.field(name="from", default=None)
-    timeout: Annotated[float, Meta(ge=0, le=actions.MAX_TIMEOUT_S)] = actions.DEFAULT_TIMEOUT_S
+    timeout: actions.ApprovalTimeout = actions.DEFAULT_TIMEOUT_S
 
 
-class PeekRequest(Asked, kw_only=True):
-    scrollback: Annotated[int, Meta(ge=0, le=actions.MAX_SCROLLBACK)] = 0
-    colour: bool = False
+@with_fields_of(actions.Peek)
+class PeekRequest(ControlBody, kw_only=True):
+    scrollback: Annotated[int, Meta(ge=0, le=actions.MAX_SCROLLBACK)] = 0  # more is a 400 here
 
 
-class PokeRequest(Asked, kw_only=True):
-    text: Annotated[str, stated.characters(actions.MAX_POKE, least=1)]
+@with_fields_of(actions.Poke)
+class PokeRequest(ControlBody):
+    pass
 
 
-class KeysRequest(Asked, kw_only=True):
-    keys: Annotated[tuple[str, ...], Meta(min_length=1, max_length=actions.MAX_KEYS)]
+@with_fields_of(actions.Keys)
+class KeysRequest(ControlBody):
+    pass
 
 
-class SpawnRequest(Asked, kw_only=True):
-    agent: str
+@with_fields_of(actions.Spawn)
+class SpawnRequest(ControlBody, kw_only=True):
     node: str | None = None
-    project: str | None = None
-    room: Annotated[str | None, Meta(description="The full id of a room for it to join.")] = None
-    idle_stop: Annotated[float | None, Meta(description="Seconds that it may go unwatched.")] = None
-    task: Annotated[str | None, Meta(description="A ready task for it to hold.")] = None
-    worktree: Annotated[bool, Meta(description="Give that task its own Git worktree.")] = False
 
 
-class StopRequest(Asked, kw_only=True):
-    force: bool = False
+@with_fields_of(actions.Stop)
+class StopRequest(ControlBody):
+    pass
 
 
-class AuditQuery(audit.Filter, kw_only=True):
+class AuditQuery(audit.AuditFilter, kw_only=True):
     since_s: Annotated[float, Meta(ge=0, le=1e10)] | None = None
     before: Annotated[int, Meta(ge=1, le=2**53)] | None = None
     limit: Limit = 50
 
 
-async def _while_granted(call: Call, sender: str | None) -> None:
+async def _while_granted(call: ApiCall, sender: str | None) -> None:
     """Ends only by raising, once a key has lost its seat."""
 
     def require_seat(node: Node) -> None:
@@ -74,30 +70,28 @@ async def _while_granted(call: Call, sender: str | None) -> None:
     await call.store.until(require_seat, math.inf)
 
 
-async def _until_gone(call: Call) -> None:
-    while (await call.request.receive())["type"] != "http.disconnect":
-        pass
-
-
-class _Carried(Response):
+class _ControlResponse(Response):
     """The request lasts as long as its connection, so a client withdraws it by leaving.
 
     A stream begins only once a person is asked, so that an earlier refusal has its own status.
     """
 
     def __init__(
-        self, call: Call, asked: Asked, action: AnyAction, node: str | None = None
+        self, call: ApiCall, asked: ControlBody, action: AnyAction, node: str | None = None
     ) -> None:
         super().__init__()
         self._call, self._sender = call, asked.sender
-        self._order = Order(call.path["seat"], action, node, asked.timeout)
+        self._order = ControlRequest(call.path["seat"], action, node, asked.timeout)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         call, said = self._call, asyncio.Queue[str]()
-        asking = call.runtime.part(Control).ask(
+        asking = call.runtime.part(ControlService).ask(
             lambda node: call.actor(node, self._sender), self._order, said.put_nowait
         )
-        work, gone = asyncio.create_task(asking), asyncio.create_task(_until_gone(call))
+        work, gone = (
+            asyncio.create_task(asking),
+            asyncio.create_task(until_disconnected(call.request)),
+        )
         held = asyncio.create_task(said.get())
         ends: list[asyncio.Task[Any]] = [work, gone]
         streaming = False
@@ -113,7 +107,10 @@ class _Carried(Response):
             done, _ = await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             if gone in done:
                 return
-            name, response = "result", answer((work if work in done else done.pop()).result())
+            name, response = (
+                "result",
+                json_response((work if work in done else done.pop()).result()),
+            )
         except Exception as error:
             name, response = "problem", await answer_with_problem(call.request, error)
         finally:
@@ -126,43 +123,23 @@ class _Carried(Response):
             await response(scope, receive, send)
 
 
-async def peek(call: Call) -> Response:
-    asked = call.body(PeekRequest)
-    return _Carried(call, asked, actions.Peek(scrollback=asked.scrollback, colour=asked.colour))
-
-
-async def poke(call: Call) -> Response:
-    asked = call.body(PokeRequest)
-    return _Carried(call, asked, actions.Poke(text=asked.text))
-
-
-async def keys(call: Call) -> Response:
-    asked = call.body(KeysRequest)
-    return _Carried(call, asked, actions.Keys(keys=asked.keys))
-
-
-async def spawn(call: Call) -> Response:
-    asked = call.body(SpawnRequest)
-    return _Carried(call, asked, actions.Spawn.of(msgspec.structs.asdict(asked)), asked.node)
-
-
-async def stop(call: Call) -> Response:
-    asked = call.body(StopRequest)
-    return _Carried(call, asked, actions.Stop(force=asked.force))
-
-
-async def list_audit(call: Call) -> Response:
+async def list_audit(call: ApiCall) -> Response:
     wanted = call.query(AuditQuery)
-    return answer(await call.store.read(lambda node: audit.find(node, wanted)))
+    return json_response(await call.store.read(lambda node: audit.find(node, wanted)))
 
 
-async def list_approvals(call: Call) -> Response:
-    return answer(call.runtime.part(Control).desk.approvals.waiting())
+async def list_approvals(call: ApiCall) -> Response:
+    caller = await call.store.read(call.caller)
+    return json_response(await call.runtime.part(ControlService).approvals.shown_to(caller))
 
 
-def _action(
-    handler: Callable[[Call], Awaitable[Response]], summary: str, body: type[Asked]
-) -> Operation:
+def _action(action: type[AnyAction], summary: str, body: type[ControlBody]) -> ApiRoute:
+    async def handler(call: ApiCall) -> Response:
+        request = call.body(body)
+        fields = msgspec.structs.asdict(request)
+        return _ControlResponse(call, request, action.of(fields), fields.get("node"))
+
+    handler.__name__ = str(action.__struct_config__.tag)  # the route's operationId
     path = f"/teams/{{team}}/seats/{{seat}}/{handler.__name__}"
     return route(
         "POST", path, handler, summary, body=body, answer=Result, media={STREAM: _EVENTS}, keys=True
@@ -170,11 +147,11 @@ def _action(
 
 
 ROUTES = [
-    _action(peek, "A seat's screen, or the end of its transcript", PeekRequest),
-    _action(poke, "Put stamped text into an agent's input", PokeRequest),
-    _action(keys, "Press keys in an agent's pane", KeysRequest),
-    _action(spawn, "Start an agent definition in this seat", SpawnRequest),
-    _action(stop, "End a seat's agent", StopRequest),
+    _action(actions.Peek, "A seat's screen, or the end of its transcript", PeekRequest),
+    _action(actions.Poke, "Put stamped text into an agent's input", PokeRequest),
+    _action(actions.Keys, "Press keys in an agent's pane", KeysRequest),
+    _action(actions.Spawn, "Start an agent definition in this seat", SpawnRequest),
+    _action(actions.Stop, "End a seat's agent", StopRequest),
     route(
         "GET",
         "/audit",
@@ -187,7 +164,7 @@ ROUTES = [
         "GET",
         "/approvals",
         list_approvals,
-        "The requests that wait for a person here",
+        "The requests and prompts that a person here may answer",
         answer=list[Approval],
     ),
 ]

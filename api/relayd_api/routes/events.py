@@ -1,4 +1,7 @@
-"""A team's messages as Server-Sent Events. An event's id is its place in local arrival order."""
+"""This module serves a team's messages as Server-Sent Events.
+
+An event's id is its place in local arrival order.
+"""
 
 import json
 import re
@@ -9,12 +12,12 @@ from sse_starlette import EventSourceResponse
 from starlette.responses import Response
 
 from relayd.mail.messages import arrivals
-from relayd.node import Node
-from relayd_api.calls import Call, route
+from relayd.store.node import Node
+from relayd_api.calls import ApiCall, route
 from relayd_auth.errors import BadInput, NotFound, Refused
 
 STREAM = "text/event-stream"
-RESUMING = {"Last-Event-ID": "Resume after this event; 0 is all mail. By default, from now."}
+RESUME_HEADER = {"Last-Event-ID": "Resume after this event; 0 is all mail. By default, from now."}
 
 
 def event(name: str, value: object) -> bytes:
@@ -26,7 +29,7 @@ def _event(name: str, cursor: int, value: object) -> bytes:
     return f"id: {cursor}\n".encode() + event(name, value)
 
 
-async def stream_events(call: Call, room_pos: int | None = None) -> Response:
+async def stream_events(call: ApiCall, room_pos: int | None = None) -> Response:
     resume = call.request.headers.get("last-event-id", "")
     if not re.fullmatch("[0-9]{0,18}", resume):
         raise BadInput(
@@ -41,7 +44,7 @@ async def stream_events(call: Call, room_pos: int | None = None) -> Response:
 
 
 async def _follow(
-    call: Call, team: bytes, cursor: int, room_pos: int | None
+    call: ApiCall, team: bytes, cursor: int, room_pos: int | None
 ) -> AsyncIterator[bytes]:
     def next_page(node: Node) -> tuple[int, bytes]:
         with node.db.snapshot():
@@ -60,7 +63,7 @@ async def _follow(
         if page:
             yield page
         else:
-            await call.store.changed.after(seen)
+            await call.store.changed.wait(seen)
 
 
 ROUTES = [
@@ -70,7 +73,7 @@ ROUTES = [
         stream_events,
         "The team's messages as they arrive",
         media={STREAM: "One `ready` event, then `message` events whose data is a Message."},
-        headers=RESUMING,
+        headers=RESUME_HEADER,
         keys=True,
     )
 ]

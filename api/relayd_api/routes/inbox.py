@@ -1,118 +1,134 @@
-"""A seat's unread mail."""
+"""This module serves a seat's unread mail."""
 
+import asyncio
 import time
 from collections.abc import Callable
-from typing import Annotated
+from contextlib import suppress
 
 import msgspec
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from relayd.mail import inbox
-from relayd.mail.messages import Message
-from relayd.node import Node
+from relayd.mail import inbox, operations
+from relayd.mail.messages import LazyMessages, Message
+from relayd.mail.requests import InboxRequest, MessageIds, WaitSeconds
 from relayd.seats.caller import Actor
-from relayd.seats.directory import Seats
-from relayd_api.calls import Call, answer, route
-from relayd_api.routes.messages import Limit
+from relayd.store.node import Node
+from relayd_api.calls import ApiCall, json_response, route
+from relayd_api.streaming import JSON, message_list
+from relayd_sync.server.http_server import until_disconnected
 
 
-class InboxQuery(msgspec.Struct, forbid_unknown_fields=True):
+class InboxQuery(InboxRequest, kw_only=True):
     seat: str | None = None
-    limit: Limit = 50
 
 
-class Chosen(msgspec.Struct, forbid_unknown_fields=True):
-    ids: Annotated[list[str], msgspec.Meta(min_length=1, max_length=1000)]
+class Chosen(MessageIds, kw_only=True):
     seat: str | None = None
 
 
 class WaitQuery(msgspec.Struct, forbid_unknown_fields=True):
     seat: str | None = None
-    timeout: Annotated[float, msgspec.Meta(ge=0, le=3600)] = 30
+    timeout: WaitSeconds = 30
 
 
 class Acked(msgspec.Struct):
     acked: list[str]
 
 
-class HandOver(Response):
-    """Writes the messages out, and records `read` only if the connection took them.
+class MarkReadResponse(Response):
+    """This response records `read` only if the connection took the messages.
 
     The response is chunked and ends after the receipt is stored, so a client that has all of it
     never fetches the same mail again.
     """
 
     def __init__(
-        self, call: Call, seat: str | None, messages: list[Message], mark: Callable[[Actor], None]
+        self, call: ApiCall, seat: str | None, messages: LazyMessages, mark: Callable[[Actor], None]
     ) -> None:
-        super().__init__(msgspec.json.encode(messages), media_type="application/json")
+        super().__init__(media_type=JSON)
         del self.headers["content-length"]
         self._call, self._seat, self._mark = call, seat, mark if messages else None
+        self._messages = messages
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-        await send({"type": "http.response.body", "body": self.body, "more_body": True})
-        # hypercorn reports a failed write as a disconnect, not as an exception.
-        if (mark := self._mark) and not await self._call.request.is_disconnected():
+        async for part in message_list(self._call, self._messages):
+            await send({"type": "http.response.body", "body": part, "more_body": True})
+            # hypercorn reports a failed write as a disconnect, not as an exception.
+            if await self._call.request.is_disconnected():
+                return
+        if mark := self._mark:
             await self._call.store.write(lambda node: mark(self._call.actor(node, self._seat)))
         await send({"type": "http.response.body", "body": b""})
 
 
-async def _hand_over(
-    call: Call, seat: str | None, choose: Callable[[Actor], list[Message]]
+def _stream_then_mark_read(
+    call: ApiCall, seat: str | None, fetched: operations.FetchedMail
 ) -> Response:
+    ids = fetched.messages.ids()
+    return MarkReadResponse(call, seat, fetched.messages, lambda actor: inbox.mark_read(actor, ids))
+
+
+async def list_inbox(call: ApiCall) -> Response:
+    query = call.query(InboxQuery)
+    listing = await call.store.read(
+        lambda node: operations.list_inbox(node, call.caller(node), query, query.seat)
+    )
+    return json_response(listing.headers)
+
+
+async def fetch_inbox(call: ApiCall) -> Response:
+    asked = call.body(InboxQuery)
+
     def job(node: Node) -> Response:
-        chosen = choose(call.actor(node, seat))
-        ids = [message.id for message in chosen]
-        return HandOver(call, seat, chosen, lambda actor: inbox.mark_read(actor, ids))
+        fetched = operations.fetch_inbox(node, call.caller(node, asked.seat), asked)
+        return _stream_then_mark_read(call, asked.seat, fetched)
 
     return await call.store.read(job)
 
 
-async def list_inbox(call: Call) -> Response:
-    query = call.query(InboxQuery)
-
-    def headers(node: Node) -> list[inbox.Listed]:
-        if call.key is None and query.seat:  # it marks nothing, so the owner may ask of any seat
-            seats = Seats(call.team(node))
-            return list(inbox.list_unread(seats, seats.find(query.seat), query.limit))
-        actor = call.actor(node, query.seat)
-        return list(inbox.list_unread(actor.seats, actor.seat, query.limit))
-
-    return answer(await call.store.read(headers))
-
-
-async def fetch_inbox(call: Call) -> Response:
-    asked = call.body(InboxQuery)
-    return await _hand_over(call, asked.seat, lambda a: list(inbox.unread_messages(a, asked.limit)))
-
-
-async def read(call: Call) -> Response:
-    chosen = call.body(Chosen)
-    return await _hand_over(call, chosen.seat, lambda actor: inbox.open_messages(actor, chosen.ids))
-
-
-async def ack(call: Call) -> Response:
+async def read(call: ApiCall) -> Response:
     chosen = call.body(Chosen)
 
-    def acknowledge(node: Node) -> list[str]:
-        return inbox.acknowledge(call.actor(node, chosen.seat), chosen.ids)
+    def job(node: Node) -> Response:
+        fetched = operations.read(node, call.caller(node, chosen.seat), chosen)
+        return _stream_then_mark_read(call, chosen.seat, fetched)
 
-    return answer(Acked(await call.store.write(acknowledge)))
+    return await call.store.read(job)
 
 
-async def wait(call: Call) -> Response:
+async def ack(call: ApiCall) -> Response:
+    chosen = call.body(Chosen)
+    acked = await call.store.write(
+        lambda node: operations.acknowledge(node, call.caller(node, chosen.seat), chosen)
+    )
+    return json_response(Acked(acked))
+
+
+async def wait(call: ApiCall) -> Response:
     query, changed = call.query(WaitQuery), call.store.changed
     deadline = time.monotonic() + query.timeout
-    while True:
-        seen = changed.count
-        if found := await call.store.read(lambda n: inbox.waiting_mail(call.actor(n, query.seat))):
-            return answer(found)
-        left = deadline - time.monotonic()
-        if left <= 0 or await call.request.is_disconnected():
-            return Response(status_code=204)
-        await changed.after(seen, left)
+    woken, gone = asyncio.Event(), asyncio.create_task(until_disconnected(call.request))
+    gone.add_done_callback(lambda _: woken.set())
+    changed.listeners.add(woken.set)
+    try:
+        while True:
+            woken.clear()
+            found = await call.store.read(
+                lambda n: operations.waiting_mail(n, call.caller(n, query.seat))
+            )
+            if found:
+                return json_response(found)
+            left = deadline - time.monotonic()
+            if left <= 0 or gone.done():
+                return Response(status_code=204)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(left):
+                    await woken.wait()
+    finally:
+        changed.listeners.discard(woken.set)
+        gone.cancel()
 
 
 ROUTES = [

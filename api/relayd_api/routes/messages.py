@@ -1,4 +1,4 @@
-"""Sending, and looking at a team's mail. Nothing here marks anything read."""
+"""These routes send and show a team's mail. Nothing here marks anything read."""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -6,15 +6,21 @@ from typing import Annotated
 import msgspec
 from starlette.responses import Response
 
-from relayd.mail import messages, receipts, sending, stale
+from relayd.mail import messages, operations, receipts, sending, stale
+from relayd.mail.requests import HistoryRequest
 from relayd.mail.sending import Accepted, Draft
-from relayd.node import Node
-from relayd_api.calls import Call, answer, route
-
-Limit = Annotated[int, msgspec.Meta(ge=1, le=1000)]
+from relayd.rooms import replying
+from relayd.seats.caller import Caller
+from relayd.store.node import Node
+from relayd_api.calls import ApiCall, json_response, route
+from relayd_api.streaming import messages_response
 
 
 class NewMessage(Draft, kw_only=True):
+    sender: str | None = msgspec.field(name="from", default=None)
+
+
+class NewReply(replying.ReplyDraft, kw_only=True):
     sender: str | None = msgspec.field(name="from", default=None)
 
 
@@ -27,53 +33,57 @@ class Retract(msgspec.Struct, forbid_unknown_fields=True):
     sender: str | None = msgspec.field(name="from", default=None)
 
 
-class HistoryQuery(msgspec.Struct, forbid_unknown_fields=True):
-    limit: Limit = 50
-
-
-async def _send(call: Call, sender: str | None, drafts: list[tuple[str, Draft]]) -> list[Accepted]:
-    return await call.store.write(lambda node: sending.send_all(call.actor(node, sender), drafts))
-
-
-async def send(call: Call) -> Response:
+async def send(call: ApiCall) -> Response:
     new = call.body(NewMessage)
-    (accepted,) = await _send(call, new.sender, [("", new)])
-    return answer(accepted, 201)
+    sent = await call.store.write(lambda n: sending.send_as(n, call.caller(n, new.sender), new))
+    return json_response(sent, 201)
 
 
-async def send_batch(call: Call) -> Response:
+async def reply(call: ApiCall) -> Response:
+    new, message = call.body(NewReply), call.path["id"]
+    sent = await call.store.write(
+        lambda node: replying.reply(node, call.caller(node, new.sender), message, new)
+    )
+    return json_response(sent, 201)
+
+
+async def send_batch(call: ApiCall) -> Response:
     batch = call.body(Batch)
     drafts = [(f"Message {n}: ", draft) for n, draft in enumerate(batch.messages, 1)]
-    return answer(await _send(call, batch.sender, drafts), 201)
+    sent = await call.store.write(
+        lambda node: sending.send_batch_as(node, call.caller(node, batch.sender), drafts)
+    )
+    return json_response(sent, 201)
 
 
-async def retract(call: Call) -> Response:
+async def retract(call: ApiCall) -> Response:
     sender, message = call.body(Retract).sender, call.path["id"]
-    return answer(await call.store.write(lambda n: stale.retract(call.actor(n, sender), message)))
+    return json_response(
+        await call.store.write(lambda n: operations.retract(n, call.caller(n, sender), message))
+    )
 
 
-async def history(call: Call) -> Response:
-    limit = call.query(HistoryQuery).limit
-    return await call.store.read(lambda n: answer(list(messages.history(call.team(n), limit))))
+async def history(call: ApiCall) -> Response:
+    request = call.query(HistoryRequest)
+    return await messages_response(call, lambda n: operations.history(n, call.caller(n), request))
 
 
-async def _about_message(call: Call, look: Callable[[Node, str], object]) -> Response:
-    def job(node: Node) -> Response:
-        return answer(look(node, messages.locate_in(call.team(node), call.path["id"]).id.hex()))
-
-    return await call.store.read(job)
+async def _about_message(call: ApiCall, look: Callable[[Node, Caller, str], object]) -> Response:
+    return await call.store.read(lambda n: json_response(look(n, call.caller(n), call.path["id"])))
 
 
-async def get_message(call: Call) -> Response:
-    return await _about_message(call, messages.get)
+async def get_message(call: ApiCall) -> Response:
+    return await _about_message(call, operations.get_message)
 
 
-async def get_thread(call: Call) -> Response:
-    return await _about_message(call, lambda node, found: list(messages.thread(node, found)))
+async def get_thread(call: ApiCall) -> Response:
+    return await messages_response(
+        call, lambda node: operations.thread(node, call.caller(node), call.path["id"])
+    )
 
 
-async def get_receipts(call: Call) -> Response:
-    return await _about_message(call, receipts.receipts)
+async def get_receipts(call: ApiCall) -> Response:
+    return await _about_message(call, operations.get_receipts)
 
 
 ROUTES = [
@@ -99,6 +109,16 @@ ROUTES = [
     ),
     route(
         "POST",
+        "/teams/{team}/messages/{id}/reply",
+        reply,
+        "Answer a message's sender, or everyone, and mark it read",
+        body=NewReply,
+        answer=Accepted,
+        statuses=(201,),
+        keys=True,
+    ),
+    route(
+        "POST",
         "/teams/{team}/messages/{id}/retract",
         retract,
         "Take one's own message out of every inbox",
@@ -111,7 +131,7 @@ ROUTES = [
         "/teams/{team}/messages",
         history,
         "The last messages, oldest first",
-        query=HistoryQuery,
+        query=HistoryRequest,
         answer=list[messages.Message],
         keys=True,
     ),

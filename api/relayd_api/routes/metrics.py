@@ -1,15 +1,17 @@
-"""Metrics for Prometheus. They span all teams, so they are the owner's alone."""
+"""This module serves metrics for Prometheus. They span all teams, so they are the owner's alone."""
+
+import asyncio
 
 from starlette.responses import Response
 
-from relayd_api.calls import Call, route
+from relayd_api.calls import ApiCall, route
 
 
-async def get_metrics(call: Call) -> Response:
+async def get_metrics(call: ApiCall) -> Response:
     from relayd_api import metrics  # a daemon that nobody scrapes never loads prometheus-client
 
-    counts = call.runtime.engine.counts
-    text = await call.store.read(lambda node: metrics.render(node, counts))
+    counts, tasks = call.runtime.engine.counts, len(asyncio.all_tasks())
+    text = await call.store.read(lambda node: metrics.render(node, counts, tasks))
     return Response(text, media_type=metrics.MEDIA_TYPE)
 
 

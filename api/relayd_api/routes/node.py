@@ -1,42 +1,40 @@
-"""Status and sync."""
+"""This module serves status, sync and the name of this node."""
 
-from typing import Annotated
-
-import msgspec
 from starlette.responses import Response
 
-from relayd.links.syncing import sync
-from relayd.node import Node
-from relayd.status.fleet import status
+from relayd.access import node_names
+from relayd.links.sync_now import SyncRequest, sync
+from relayd.status.fleet import StatusQuery, status, status_for_key
 from relayd.status.model import Status, Synced
-from relayd_api.calls import Call, answer, route
+from relayd.store.node import Node
+from relayd_api.calls import ApiCall, json_response, route
 
 
-class StatusQuery(msgspec.Struct, forbid_unknown_fields=True):
-    team: str | None = None
-
-
-class SyncRequest(msgspec.Struct, forbid_unknown_fields=True):
-    timeout: Annotated[float, msgspec.Meta(ge=0)] = 30
-
-
-def visible_status(call: Call, node: Node, team: str | None = None) -> Status:
-    """A granted key sees its team, and nothing of this machine's links or folders."""
+def visible_status(
+    call: ApiCall, node: Node, team: str | None = None, *, all_seats: bool = False
+) -> Status:
     if call.key is None:
-        return status(node, team)
-    seen = status(node, call.team(node, team).id.hex())
-    seen.links, seen.teams[0].projects = [], []
-    seen.problems = [problem for problem in seen.problems if problem.team]
-    return seen
+        return status(node, team, all_seats=all_seats)
+    return status_for_key(call.team(node, team), all_seats=all_seats)
 
 
-async def get_status(call: Call) -> Response:
-    team = call.query(StatusQuery).team
-    return answer(await call.store.read(lambda node: visible_status(call, node, team)))
+async def get_status(call: ApiCall) -> Response:
+    asked = call.query(StatusQuery)
+    return json_response(
+        await call.store.read(
+            lambda node: visible_status(call, node, asked.team, all_seats=asked.all)
+        )
+    )
 
 
-async def sync_now(call: Call) -> Response:
-    return answer(await sync(call.runtime, call.body(SyncRequest).timeout))
+async def sync_now(call: ApiCall) -> Response:
+    return json_response(await sync(call.runtime, call.body(SyncRequest).timeout))
+
+
+async def rename_node(call: ApiCall) -> Response:
+    asked = call.body(node_names.NodeRename)
+    await call.store.write(lambda node: node_names.rename_node(node, call.caller(node), asked))
+    return json_response(await call.store.read(lambda node: visible_status(call, node)))
 
 
 ROUTES = [
@@ -53,8 +51,16 @@ ROUTES = [
         "POST",
         "/sync",
         sync_now,
-        "Return when this node and its reachable neighbours hold the same",
+        "Return when this node and its reachable neighbours are in sync",
         body=SyncRequest,
         answer=Synced,
+    ),
+    route(
+        "POST",
+        "/node/rename",
+        rename_node,
+        "Rename this node in all of its teams; its old name leads to the new",
+        body=node_names.NodeRename,
+        answer=Status,
     ),
 ]

@@ -1,153 +1,121 @@
-"""Rooms. Only `read` marks anything."""
+"""This module serves rooms. Only `read` marks anything."""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any
+from typing import Any, TypeVar
 
 import msgspec
 from starlette.responses import Response
 
-from relayd import stated
+from relayd.common import schema_types
+from relayd.common.schema_types import Request
 from relayd.mail.messages import Message
+from relayd.mail.requests import MessageLimit
 from relayd.mail.sending import Accepted
-from relayd.node import Node
-from relayd.rooms import directory, files, talking
-from relayd.rooms.directory import ListedRoom, Room
-from relayd.rooms.events import MAX_TITLE, Wake
-from relayd.seats.directory import Seats
-from relayd_api.calls import Call, Operation, answer, route
-from relayd_api.routes.events import RESUMING, STREAM, stream_events
-from relayd_api.routes.inbox import HandOver, InboxQuery
-from relayd_api.routes.messages import HistoryQuery
+from relayd.rooms import operations, posts
+from relayd.rooms.directory import ListedRoom, room_for
+from relayd.rooms.operations import RoomFile
+from relayd.rooms.requests import FileRequest, JoinRoomRequest, NewRoom, PostRequest, RoomPin
+from relayd.store.node import Node
+from relayd_api.calls import ApiCall, ApiRoute, json_response, route
+from relayd_api.routes.events import RESUME_HEADER, STREAM, stream_events
+from relayd_api.routes.inbox import InboxQuery, MarkReadResponse
+from relayd_api.streaming import messages_response
+
+T = TypeVar("T")
 
 
-class NewRoom(msgspec.Struct, forbid_unknown_fields=True):
-    name: Annotated[str, stated.characters(MAX_TITLE, least=1)]
-
-
-class RoomSeat(msgspec.Struct, forbid_unknown_fields=True):
+class RoomSeat(schema_types.Request, kw_only=True):
     seat: str | None = None
 
 
-class RoomJoin(RoomSeat):
-    wake: Wake | None = None
+class RoomJoin(JoinRoomRequest, kw_only=True):
+    seat: str | None = None
 
 
-class RoomPin(msgspec.Struct, forbid_unknown_fields=True):
-    seat: str
-    pinned: bool = True
-
-
-class NewPost(msgspec.Struct, forbid_unknown_fields=True):
-    body: stated.Body
+class NewPost(PostRequest, kw_only=True):
     sender: str | None = msgspec.field(name="from", default=None)
-    reply_to: str | None = None
-    key: stated.SendKey | None = None
 
 
-class PostsQuery(HistoryQuery):
+class PostsQuery(Request):
+    limit: MessageLimit = 50
     before: str | None = None
 
 
-class FileRequest(msgspec.Struct, forbid_unknown_fields=True):
-    anew: bool = False
+def _job(
+    call: ApiCall, operation: Callable[..., T], *request: object, seat: str | None = None
+) -> Callable[[Node], T]:
+    """Make a store job of an operation on the path's room."""
+    return lambda node: operation(node, call.caller(node, seat), call.path["room"], *request)
 
 
-class RoomFile(msgspec.Struct):
-    path: str
+async def get_room(call: ApiCall) -> Response:
+    return json_response(await call.store.read(_job(call, operations.show)))
 
 
-def _room(call: Call, node: Node) -> Room:
-    """The owner may name no team, and a key sees only its own."""
-    team = call.team(node).id if call.key or "team" in call.path else None
-    return directory.find_room(node, call.path["room"], team)
+async def list_rooms(call: ApiCall) -> Response:
+    return json_response(await call.store.read(lambda n: operations.list_rooms(n, call.caller(n))))
 
 
-async def _change(call: Call, change: Callable[[Node, Room], None]) -> Response:
-    def job(node: Node) -> ListedRoom:
-        change(node, room := _room(call, node))
-        return directory.describe(node, room)
-
-    return answer(await call.store.write(job))
+async def create_room(call: ApiCall) -> Response:
+    new = call.body(NewRoom)
+    room = await call.store.write(lambda node: operations.create(node, call.caller(node), new))
+    return json_response(room, 201)
 
 
-async def get_room(call: Call) -> Response:
-    return answer(await call.store.read(lambda node: directory.describe(node, _room(call, node))))
-
-
-async def list_rooms(call: Call) -> Response:
-    return answer(await call.store.read(lambda n: directory.list_rooms(n, call.team(n).id)))
-
-
-async def create_room(call: Call) -> Response:
-    name = call.body(NewRoom).name
-
-    def job(node: Node) -> ListedRoom:
-        return directory.describe(node, directory.open_room(call.team(node), name))
-
-    return answer(await call.store.write(job), 201)
-
-
-async def join_room(call: Call) -> Response:
+async def join_room(call: ApiCall) -> Response:
     asked = call.body(RoomJoin)
-    return await _change(call, lambda n, r: talking.join(call.actor(n, asked.seat), r, asked.wake))
+    _, room = await call.store.write(_job(call, operations.join, asked, seat=asked.seat))
+    return json_response(room)
 
 
-async def leave_room(call: Call) -> Response:
-    seat = call.body(RoomSeat).seat
-    return await _change(call, lambda node, room: talking.leave(call.actor(node, seat), room))
+async def leave_room(call: ApiCall) -> Response:
+    _, room = await call.store.write(_job(call, operations.leave, seat=call.body(RoomSeat).seat))
+    return json_response(room)
 
 
-async def pin_in_room(call: Call) -> Response:
-    asked = call.body(RoomPin)
-
-    def pin(node: Node, room: Room) -> None:
-        seats = Seats(call.team(node))
-        directory.pin(seats, room, seats.find(asked.seat), pinned=asked.pinned)
-
-    return await _change(call, pin)
+async def pin_in_room(call: ApiCall) -> Response:
+    return json_response(await call.store.write(_job(call, operations.pin, call.body(RoomPin))))
 
 
-async def post_in_room(call: Call) -> Response:
+async def post_in_room(call: ApiCall) -> Response:
     new = call.body(NewPost)
-
-    def job(node: Node) -> Accepted:
-        actor, room = call.actor(node, new.sender), _room(call, node)
-        return talking.post(actor, room, new.body, reply_to=new.reply_to, key=new.key)
-
-    return answer(await call.store.write(job), 201)
+    sent = await call.store.write(_job(call, operations.post, new, seat=new.sender))
+    return json_response(sent, 201)
 
 
-async def room_history(call: Call) -> Response:
+async def room_history(call: ApiCall) -> Response:
     asked = call.query(PostsQuery)
-    return await call.store.read(
-        lambda n: answer(list(talking.latest(n, _room(call, n), asked.limit, asked.before)))
-    )
+    return await messages_response(call, _job(call, operations.history, asked.limit, asked.before))
 
 
-async def read_room(call: Call) -> Response:
+async def read_room(call: ApiCall) -> Response:
     asked = call.body(InboxQuery)
 
     def job(node: Node) -> Response:
-        room = _room(call, node)
-        page = talking.unseen(call.actor(node, asked.seat), room, asked.limit)
-        return HandOver(call, asked.seat, page.posts, lambda a: talking.mark_seen(a, room, page))
+        _, room, page = _job(call, operations.read, asked.limit, seat=asked.seat)(node)
+        return MarkReadResponse(
+            call, asked.seat, page.messages, lambda a: posts.mark_seen(a, room, page)
+        )
 
     return await call.store.read(job)
 
 
-async def watch_room(call: Call) -> Response:
-    return await stream_events(call, await call.store.read(lambda node: _room(call, node).pos))
+async def watch_room(call: ApiCall) -> Response:
+    return await stream_events(call, (await call.store.read(_job(call, room_for))).pos)
 
 
-async def room_file(call: Call) -> Response:
-    anew = call.body(FileRequest).anew
-    path = await call.store.read(lambda n: files.write_file(n, _room(call, n), anew=anew))
-    return answer(RoomFile(path))
+async def room_file(call: ApiCall) -> Response:
+    job = _job(call, operations.write_file, call.body(FileRequest))
+    return json_response(await call.store.read(job))
 
 
 def _in_room(
-    method: str, end: str, handler: Callable[[Call], Awaitable[Response]], summary: str, **more: Any
-) -> Operation:
+    method: str,
+    end: str,
+    handler: Callable[[ApiCall], Awaitable[Response]],
+    summary: str,
+    **more: Any,
+) -> ApiRoute:
     how: dict[str, Any] = {"answer": ListedRoom, "keys": True} | more
     return route(method, f"/teams/{{team}}/rooms/{{room}}/{end}", handler, summary, **how)
 
@@ -202,7 +170,7 @@ ROUTES = [
         "Posts as they arrive; marks nothing",
         answer=None,
         media={STREAM: "As the team's events."},
-        headers=RESUMING,
+        headers=RESUME_HEADER,
     ),
     _in_room(
         "POST",

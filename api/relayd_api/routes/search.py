@@ -1,35 +1,33 @@
-"""Search. It marks nothing read."""
+"""This module serves search. It marks nothing read."""
 
-from typing import Annotated
+from collections.abc import Callable
 
 import msgspec
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
-from relayd import stated
-from relayd.node import Node
-from relayd.search import finding
-from relayd.search.background import aside
-from relayd.search.query import MAX_QUERY
-from relayd.teams.directory import chosen_teams
-from relayd_api.calls import Call, answer, route
-from relayd_api.routes.messages import Limit
-
-
-class SearchQuery(msgspec.Struct, forbid_unknown_fields=True):
-    q: Annotated[str, stated.characters(MAX_QUERY), msgspec.Meta(description="See docs/search.md.")]
-    team: str | None = None
-    limit: Limit = 50
+from relayd.mail import messages
+from relayd.search import finding, operations
+from relayd.search.background import run_on_own_connection
+from relayd.search.operations import SearchQuery
+from relayd.seats.caller import SCRIPT
+from relayd.store.node import Node
+from relayd_api.calls import ApiCall, route
+from relayd_api.streaming import JSON, json_list
 
 
-async def search(call: Call) -> Response:
+async def search(call: ApiCall) -> Response:
     asked = call.query(SearchQuery)
 
-    def job(node: Node) -> Response:
-        teams = [call.team(node, asked.team)] if call.key else chosen_teams(node, asked.team)
-        reader = call.actor(node, None) if call.key else None
-        return answer(list(finding.search(node, teams, asked.q, asked.limit, reader=reader)))
+    def job(node: Node) -> list[finding.Hit]:
+        caller = call.caller(node, team=asked.team) if call.key else SCRIPT
+        return [finding.without_body(hit) for hit in operations.search(node, caller, asked)]
 
-    return await aside(call.runtime, job)
+    def with_bodies(node: Node) -> Callable[[finding.Hit], finding.Hit]:
+        call.grant(node)  # a revoked key gets no more
+        return lambda hit: msgspec.structs.replace(hit, body=messages.get(node, hit.id).body)
+
+    hits = await run_on_own_connection(call.runtime, job)
+    return StreamingResponse(json_list(call, hits, with_bodies), media_type=JSON)
 
 
 ROUTES = [

@@ -1,63 +1,55 @@
-"""A team's seats."""
-
-from typing import Annotated
+"""This module serves a team's seats."""
 
 import msgspec
 from starlette.responses import Response
 
-from relayd import stated
-from relayd.node import Node
-from relayd.seats import manage
-from relayd.seats.events import MAX_TAGS
+from relayd.mail import unused_seats as unused
+from relayd.seats.requests import NewSeat, Prune, SeatRename, TagChange
+from relayd.status import seat_operations
 from relayd.status.model import SeatStatus
-from relayd.status.seats import local_seat_status
-from relayd_api.calls import Call, answer, route
-from relayd_api.routes.node import visible_status
-
-Tags = Annotated[list[str], stated.items(MAX_TAGS)]
+from relayd_api.calls import ApiCall, json_response, route
 
 
-class NewSeat(msgspec.Struct, forbid_unknown_fields=True):
-    name: stated.Name
-    tags: Tags = []
-    takeover: bool = False
+class SeatsQuery(msgspec.Struct):
+    all: bool = False  # long-unused seats too
 
 
-class TagChange(msgspec.Struct, forbid_unknown_fields=True):
-    add: Tags = []
-    remove: list[str] = []
+async def list_seats(call: ApiCall) -> Response:
+    every = call.query(SeatsQuery).all
+    listed = await call.store.read(
+        lambda node: seat_operations.list_seats(node, call.caller(node), all_seats=every)
+    )
+    return json_response(listed.seats)
 
 
-async def list_seats(call: Call) -> Response:
-    seen = await call.store.read(lambda node: visible_status(call, node, call.path["team"]))
-    return answer(seen.teams[0].seats)
-
-
-async def add_seat(call: Call) -> Response:
+async def add_seat(call: ApiCall) -> Response:
     new = call.body(NewSeat)
-
-    def add(node: Node) -> SeatStatus:
-        team = call.team(node)
-        manage.add_seat(team, new.name, new.tags, takeover=new.takeover)
-        return local_seat_status(team, new.name)
-
-    return answer(await call.store.write(add), 201)
+    added = await call.store.write(lambda node: seat_operations.add(node, call.caller(node), new))
+    return json_response(added.status, 201)
 
 
-async def remove_seat(call: Call) -> Response:
-    await call.store.write(lambda node: manage.remove_seat(call.team(node), call.path["seat"]))
+async def remove_seat(call: ApiCall) -> Response:
+    seat = call.path["seat"]
+    await call.store.write(lambda node: seat_operations.remove(node, call.caller(node), seat))
     return Response(status_code=204)
 
 
-async def change_tags(call: Call) -> Response:
-    change = call.body(TagChange)
+async def prune_seats(call: ApiCall) -> Response:
+    asked = call.body(Prune)
+    done = await call.store.write(lambda n: seat_operations.prune(n, call.caller(n), asked))
+    return json_response(done)
 
-    def retag(node: Node) -> SeatStatus:
-        team = call.team(node)
-        manage.retag(team, call.path["seat"], add=change.add, drop=change.remove)
-        return local_seat_status(team, call.path["seat"])
 
-    return answer(await call.store.write(retag))
+async def rename_seat(call: ApiCall) -> Response:
+    seat, asked = call.path["seat"], call.body(SeatRename)
+    done = await call.store.write(lambda n: seat_operations.rename(n, call.caller(n), seat, asked))
+    return json_response(done.status)
+
+
+async def change_tags(call: ApiCall) -> Response:
+    seat, change = call.path["seat"], call.body(TagChange)
+    done = await call.store.write(lambda n: seat_operations.retag(n, call.caller(n), seat, change))
+    return json_response(done.status)
 
 
 ROUTES = [
@@ -66,6 +58,7 @@ ROUTES = [
         "/teams/{team}/seats",
         list_seats,
         "List the team's seats on every node",
+        query=SeatsQuery,
         answer=list[SeatStatus],
         keys=True,
     ),
@@ -79,11 +72,27 @@ ROUTES = [
         statuses=(201,),
     ),
     route(
+        "POST",
+        "/teams/{team}/seats/prune",
+        prune_seats,
+        "Close this node's long-unused mailboxes",
+        body=Prune,
+        answer=unused.Pruned,
+    ),
+    route(
         "DELETE",
         "/teams/{team}/seats/{seat}",
         remove_seat,
         "Close a mailbox of this node",
         statuses=(204,),
+    ),
+    route(
+        "POST",
+        "/teams/{team}/seats/{seat}/rename",
+        rename_seat,
+        "Rename a seat of this node; its old name leads to the new",
+        body=SeatRename,
+        answer=SeatStatus,
     ),
     route(
         "PATCH",

@@ -1,5 +1,6 @@
-"""Tasks and handovers."""
+"""These routes translate HTTP requests into task operations."""
 
+import os
 from collections.abc import Awaitable, Callable
 from typing import Annotated, get_args
 
@@ -7,22 +8,35 @@ import msgspec
 from msgspec import Meta
 from starlette.responses import Response
 
-from relayd.node import Node
+from relayd.common.schema_types import Limit, Since, Uploads
 from relayd.seats.directory import Seats
-from relayd.tasks import claims, editing, views
-from relayd.tasks.editing import Edit
+from relayd.store.node import Node
+from relayd.tasks import operations, views
+from relayd.tasks.claim_loop import take
+from relayd.tasks.fetch import FetchedWork, fetch
 from relayd.tasks.handovers import NewHandover
-from relayd.tasks.model import PlainMove, State
-from relayd.tasks.taking import take
+from relayd.tasks.model import State
+from relayd.tasks.own_node import in_thread
+from relayd.tasks.requests import (
+    Backlog,
+    ClaimRequest,
+    Edit,
+    MoveRequest,
+    NoteRequest,
+    TaskFetchRequest,
+    Title,
+)
+from relayd.tasks.taking_up import with_work
 from relayd.tasks.views import Detail, Summary
-from relayd_api.calls import Call, Operation, answer, route
-from relayd_api.routes.messages import Limit
+from relayd_api.calls import ApiCall, ApiRoute, json_response, route
+from relayd_auth.errors import BadInput
 
 
 class TaskQuery(msgspec.Struct, forbid_unknown_fields=True):
     state: State | None = None
     limit: Limit = 100
     skip: Annotated[int, Meta(ge=0, le=2**53)] = 0
+    since: Since = None
 
 
 class TaskEdit(Edit, kw_only=True):
@@ -30,104 +44,125 @@ class TaskEdit(Edit, kw_only=True):
 
 
 class NewTask(TaskEdit, kw_only=True):
-    title: editing.Title
-    backlog: bool = False
+    title: Title
+    backlog: Backlog = False
 
 
-class BySeat(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+class TaskClaim(ClaimRequest, kw_only=True):
     seat: str | None = None
 
 
-class TaskClaim(BySeat, kw_only=True):
-    confirm: bool = False
-    timeout: Annotated[float, Meta(ge=0, le=3600)] = claims.CONFIRM_S
+class TaskNote(NoteRequest, kw_only=True):
+    seat: str | None = None
 
 
-class TaskNote(BySeat, kw_only=True):
-    text: editing.Prose
+class TaskMove(MoveRequest, kw_only=True):
+    seat: str | None = None
 
 
-class TaskMove(BySeat, kw_only=True):
-    move: PlainMove
-    note: editing.Prose = ""
-
-
-class TaskHandover(BySeat, kw_only=True):
+class TaskHandover(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    seat: str | None = None
     handover: NewHandover
     to: str | None = None
+    attach: Uploads = []
 
 
-async def list_tasks(call: Call) -> Response:
+class TaskFetch(TaskFetchRequest, kw_only=True):
+    folder: Annotated[str, Meta(description="The absolute path of a clone on this machine.")]
+
+
+async def list_tasks(call: ApiCall) -> Response:
     asked = call.query(TaskQuery)
     states = [asked.state] if asked.state else get_args(State)
     return await call.store.read(
-        lambda node: answer(
-            views.list_tasks(Seats(call.team(node)), states, asked.limit, asked.skip)
+        lambda node: json_response(
+            views.list_tasks(Seats(call.team(node)), states, asked.limit, asked.skip, asked.since)
         )
     )
 
 
-async def get_task(call: Call) -> Response:
-    return await call.store.read(lambda n: answer(views.get(Seats(call.team(n)), call.path["id"])))
+async def get_task(call: ApiCall) -> Response:
+    return await call.store.read(
+        lambda n: json_response(views.get(Seats(call.team(n)), call.path["id"]))
+    )
 
 
-async def _write(call: Call, job: Callable[[Node], Detail], status: int = 200) -> Response:
-    return answer(await call.store.write(job), status)
+async def _write(call: ApiCall, job: Callable[[Node], Detail], status: int = 200) -> Response:
+    return json_response(await call.store.write(job), status)
 
 
-async def add_task(call: Call) -> Response:
+async def _with_git(call: ApiCall, work: Callable[[Node], Detail]) -> Response:
+    return json_response(await in_thread(call.runtime.home, work))
+
+
+async def add_task(call: ApiCall) -> Response:
     new = call.body(NewTask)
     return await _write(
-        call, lambda node: editing.add(call.actor(node, new.seat), new, backlog=new.backlog), 201
+        call,
+        lambda node: operations.add(node, call.caller(node, new.seat), new, backlog=new.backlog),
+        201,
     )
 
 
-async def edit_task(call: Call) -> Response:
+async def edit_task(call: ApiCall) -> Response:
     edit, task = call.body(TaskEdit), call.path["id"]
-    return await _write(call, lambda node: editing.change(call.actor(node, edit.seat), task, edit))
+    return await _write(call, lambda n: operations.edit(n, call.caller(n, edit.seat), task, edit))
 
 
-async def note_task(call: Call) -> Response:
+async def note_task(call: ApiCall) -> Response:
     new, task = call.body(TaskNote), call.path["id"]
-    return await _write(call, lambda node: editing.note(call.actor(node, new.seat), task, new.text))
+    return await _write(call, lambda n: operations.note(n, call.caller(n, new.seat), task, new))
 
 
-async def move_task(call: Call) -> Response:
+async def move_task(call: ApiCall) -> Response:
     asked, task = call.body(TaskMove), call.path["id"]
-    return await _write(
-        call, lambda node: claims.move(call.actor(node, asked.seat), task, asked.move, asked.note)
+    return await _with_git(
+        call, lambda n: operations.move(n, call.caller(n, asked.seat), task, asked)
     )
 
 
-async def hand_over_task(call: Call) -> Response:
+async def hand_over_task(call: ApiCall) -> Response:
     new, task = call.body(TaskHandover), call.path["id"]
-    return await _write(
-        call, lambda node: claims.hand_over(call.actor(node, new.seat), task, new.handover, new.to)
+    return await _with_git(
+        call,
+        lambda n: operations.hand_over(
+            n, call.caller(n, new.seat), task, new.handover, new.to, attach=new.attach
+        ),
     )
 
 
-async def _take(call: Call, task: str | None) -> Response:
+async def fetch_task(call: ApiCall) -> Response:
+    asked, task = call.body(TaskFetch), call.path["id"]
+    if not os.path.isabs(asked.folder) or not os.path.isdir(asked.folder):
+        raise BadInput(f"{asked.folder!r} is not the absolute path of a folder.", "Name a clone.")
+    caller = msgspec.structs.replace(await call.store.read(call.caller), cwd=asked.folder)
+    return json_response(
+        await in_thread(call.runtime.home, lambda node: fetch(node, caller, task, asked))
+    )
+
+
+async def _take(call: ApiCall, task: str | None) -> Response:
     asked = call.body(TaskClaim)
-    seconds = asked.timeout if asked.confirm else None
-    return answer(await take(call.store, lambda node: call.actor(node, asked.seat), task, seconds))
+    claimed = await take(call.store, lambda node: call.actor(node, asked.seat), task, asked)
+    return await _with_git(call, lambda n: with_work(call.actor(n, asked.seat), claimed, None))
 
 
-async def claim_task(call: Call) -> Response:
+async def claim_task(call: ApiCall) -> Response:
     return await _take(call, call.path["id"])
 
 
-async def claim_next_task(call: Call) -> Response:
+async def claim_next_task(call: ApiCall) -> Response:
     return await _take(call, None)
 
 
 def _on_task(
     method: str,
     path: str,
-    handler: Callable[[Call], Awaitable[Response]],
+    handler: Callable[[ApiCall], Awaitable[Response]],
     summary: str,
     body: type[msgspec.Struct] | None = None,
     status: int = 200,
-) -> Operation:
+) -> ApiRoute:
     path = f"/teams/{{team}}/{path}"
     return route(
         method, path, handler, summary, body=body, answer=Detail, statuses=(status,), keys=True
@@ -135,6 +170,14 @@ def _on_task(
 
 
 ROUTES = [
+    route(
+        "POST",
+        "/teams/{team}/tasks/{id}/fetch",
+        fetch_task,
+        "Make a branch of a task's latest commits, in a clone on this machine",
+        body=TaskFetch,
+        answer=FetchedWork,
+    ),
     route(
         "GET",
         "/teams/{team}/tasks",

@@ -1,1 +1,4 @@
-"""The pages. Only `door` and `logins` are imported before a browser connects."""
+"""This package serves the pages.
+
+Only `listener` and `logins` are imported before a browser connects.
+"""

@@ -1,1 +1,4 @@
-"""One module for each family of commands. Each imports what is heavy only when it runs."""
+"""This package holds one module for each family of commands.
+
+Each imports what is heavy only when it runs.
+"""

@@ -1,12 +1,14 @@
+"""The `audit` command shows this machine's audit log."""
+
 from typing import Any
 
 import click
 
+from relayd.common.text import one_line
+from relayd.common.times import local_time
 from relayd.control import audit
-from relayd.text import one_line
-from relayd_auth.errors import RelaydError
 from relayd_cli.options import Duration, json_option, limit_option, open_node
-from relayd_cli.output import remark, result, say_json, table
+from relayd_cli.output import print_json, print_outcome, print_stderr, print_table
 
 
 @click.command("audit")
@@ -17,7 +19,7 @@ from relayd_cli.output import remark, result, say_json, table
 @click.option("--target", metavar="SEAT", help="Only this seat.")
 @click.option("--team", metavar="TEAM", help="Only this team.")
 @click.option(
-    "--decision", type=click.Choice(audit.VERDICTS, case_sensitive=False), help="Only this."
+    "--decision", type=click.Choice(audit.DECISIONS, case_sensitive=False), help="Only this."
 )
 @click.option("--since", "since_s", type=Duration(), metavar="TIME", help="Only the last 2h or 7d.")
 @click.option("--entries", is_flag=True, help="Every step, and not only each request's last.")
@@ -29,41 +31,31 @@ def audit_command(export: bool, verify: bool, as_json: bool, **wanted: Any) -> N
     """Show the control requests that this machine has had."""
     node = open_node()
     if verify:
-        if faults := audit.faults(node):
-            raise RelaydError(
-                f"The audit log is not intact. {' '.join(faults[:20])}",
-                "Compare it with a backup or an export. Restoring a backup also loses entries.",
-            )
-        count = node.db.value("SELECT count(*) FROM audit")
-        result(
+        count = audit.verify(node)
+        print_outcome(
             as_json,
             {"intact": True, "entries": count},
             f"The audit log is intact, up to entry {count:,}.",
         )
     elif export:
-        for link in audit.links(node):
-            signed = {
-                "digest": link.digest.hex(),
-                "signature": link.signature.hex(),
-                "key": node.me.hex(),
-            }
-            say_json({"number": link.number, "entry": link.text, **signed})
+        for entry in audit.export(node):
+            print_json(entry)
     elif as_json:
-        say_json(audit.find(node, audit.Filter(**wanted)))
-    elif found := audit.find(node, audit.Filter(**wanted)):
+        print_json(audit.find(node, audit.AuditFilter(**wanted)))
+    elif found := audit.find(node, audit.AuditFilter(**wanted)):
         rows = [
             (
-                e.at[:19] + "Z",
+                local_time(e.at),
                 e.op,
                 e.sender,
                 e.target,
-                e.decision,
+                f"{e.decision} by {e.answered_by}" if e.answered_by else e.decision,
                 e.outcome,
                 one_line(e.text)[:60],
                 e.reason,
             )
             for e in found
         ]
-        table(["at", "op", "from", "target", "decision", "outcome", "text", "reason"], rows)
+        print_table(["at", "op", "from", "target", "decision", "outcome", "text", "reason"], rows)
     else:
-        remark("No request matches.")
+        print_stderr("No request matches.")

@@ -1,7 +1,9 @@
+"""The `completion` command sets up completion in a shell."""
+
 import click
 from click.shell_completion import get_completion_class
 
-from relayd_cli.output import say
+from relayd_cli.output import print_line
 
 
 @click.command("completion")
@@ -17,4 +19,4 @@ def completion_command(ctx: click.Context, shell: str) -> None:
     """
     kind = get_completion_class(shell)
     assert kind
-    say(kind(ctx.find_root().command, {}, "relayd", "_RELAYD_COMPLETE").source())
+    print_line(kind(ctx.find_root().command, {}, "relayd", "_RELAYD_COMPLETE").source())

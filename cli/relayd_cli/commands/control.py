@@ -1,17 +1,19 @@
+"""These commands peek at, poke, start and stop agents."""
+
 from collections.abc import Callable
 from typing import Any
 
 import click
 import msgspec
 
+from relayd.common.home import Home
 from relayd.control import actions
-from relayd.control.actions import Order, Result
-from relayd.home import Home
+from relayd.control.actions import ControlRequest, Result
 from relayd_auth.errors import BadInput
 from relayd_cli import options
+from relayd_cli.daemon_calls import call_daemon
 from relayd_cli.options import as_option, complete_seat, json_option, team_option
-from relayd_cli.output import remark, say, say_json, table, write
-from relayd_cli.resident.remote_call import call_daemon
+from relayd_cli.output import print_json, print_outcome, print_stderr, print_table, write_output
 
 
 def _control_options(command: Callable[..., Any]) -> Any:
@@ -23,17 +25,17 @@ def _ask(
     target: str, action: actions.AnyAction, given: dict[str, Any], node: str | None = None
 ) -> Result:
     action.check()
-    order = msgspec.to_builtins(Order(target, action, node, given["timeout"]))
-    result = call_daemon(
+    order = msgspec.to_builtins(ControlRequest(target, action, node, given["timeout"]))
+    done = call_daemon(
         "control", {"order": order, "team": given["team"], "seat": given["seat"]}, Result
     )
-    if given["as_json"]:
-        say_json(result)
-    elif result.text is not None:  # it is harmless already, and may have colours
-        write(f"{result.text}\n".encode() + b"\x1b[0m" * ("\x1b" in result.text))
-    else:
-        say(str(result))
-    return result
+    if done.text is None:
+        print_outcome(given["as_json"], done, str(done))
+    elif given["as_json"]:
+        print_json(done)
+    else:  # it is harmless already, and may have colours
+        write_output(f"{done.text}\n".encode() + b"\x1b[0m" * ("\x1b" in done.text))
+    return done
 
 
 @click.command("peek")
@@ -73,12 +75,8 @@ def poke_command(target: str, text: str | None, keys: str | None, **given: Any) 
 @click.command("spawn")
 @click.argument("agent")
 @click.option("--name", required=True, metavar="SEAT", help="Its seat, which is made if it is new.")
-@click.option(
-    "--node", metavar="NODE", shell_complete=options.complete_node, help="By default, this one."
-)
-@click.option(
-    "--project", metavar="NAME", help="Which of the team's projects there, if it has several."
-)
+@options.node_option
+@options.request_options(actions.Spawn)
 @click.option("--room", metavar="ROOM", help="A room for it to join, by name or id.")
 @click.option(
     "--idle-stop",
@@ -86,42 +84,48 @@ def poke_command(target: str, text: str | None, keys: str | None, **given: Any) 
     metavar="TIME",
     help="Stop it once no browser has watched that room for this long.",
 )
-@click.option("--task", metavar="ID", help="A ready task for it to hold.")
-@click.option("--worktree", is_flag=True, help="Give that task its own Git worktree and branch.")
 @_control_options
 def spawn_command(name: str, node: str | None, **given: Any) -> None:
     """Start one of a machine's agent definitions, in tmux."""
     if given["room"] is not None:
         _, room = options.open_named_room(given["room"], given["team"])
         given |= {"room": room.id.hex(), "team": room.team.hex()}
+    if given["task"] is not None:
+        from relayd.tasks.team_lookup import caller_for_task
+
+        caller = options.this_caller(given["team"])
+        given["team"] = caller_for_task(options.open_node(), caller, given["task"]).team
     _ask(name, actions.Spawn.of(given), given, node)
 
 
 @click.command("stop")
 @click.argument("target", metavar="SEAT", shell_complete=complete_seat)
-@click.option("--force", is_flag=True, help="Kill it, and what it has started.")
+@options.request_options(actions.Stop)
 @_control_options
-def stop_command(target: str, force: bool, **given: Any) -> int:
+def stop_command(target: str, **given: Any) -> int:
     """End a seat's agent. Exits with 1 if the end is not confirmed."""
-    return int(_ask(target, actions.Stop(force=force), given).outcome != "stopped")
+    return int(_ask(target, actions.Stop.of(given), given).outcome != "stopped")
 
 
 @click.command("agents")
+@options.node_option
+@team_option
 @json_option
-def agents_command(as_json: bool) -> None:
-    """List the agent definitions that this machine can spawn."""
-    from relayd.control.definitions import listed
+def agents_command(node: str | None, team: str | None, as_json: bool) -> None:
+    """List the agent definitions that a machine can spawn, as its daemon finds them."""
+    from relayd.control.definitions import list_definitions
+    from relayd_cli.listings import node_rows
 
-    found = listed(Home.from_environment())
+    found = node_rows("agents", node, team) if node else list_definitions(Home.from_environment())
     if as_json:
-        say_json(found)
+        print_json(found)
         return
     rows = [
-        (d.name, "yes" if d.installed else "no", " ".join(d.capabilities), d.description)
+        (d.name, "yes" if d.installed else "no", " ".join(d.capabilities), d.description, d.program)
         for d in found
     ]
-    table(["agent", "installed", "capabilities", "description"], rows)
-    remark("Add your own under [agent.NAME] in config.toml.")
+    print_table(["agent", "installed", "capabilities", "description", "program"], rows)
+    print_stderr("Add your own under [agent.NAME] in config.toml.")
 
 
 @click.command("launch", hidden=True)

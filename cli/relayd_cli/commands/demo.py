@@ -1,3 +1,5 @@
+"""The `demo` command shows relayd at work on temporary nodes."""
+
 import click
 
 
@@ -11,7 +13,7 @@ def demo_command(web: bool) -> None:
     The nodes are real and linked by SSH on loopback. Your own node is not touched, and nothing is
     left behind. Exits with 1 if any mail did not arrive.
     """
-    from relayd_cli.demo.lively import run_lively_demo
-    from relayd_cli.demo.story import run_demo
+    from relayd_cli.demo.walkthrough import run_demo
+    from relayd_cli.demo.web_demo import run_web_demo
 
-    (run_lively_demo if web else run_demo)()
+    (run_web_demo if web else run_demo)()

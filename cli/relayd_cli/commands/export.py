@@ -1,33 +1,12 @@
+"""The `export` command writes out a task, thread, room or team."""
+
 import os
-from typing import TYPE_CHECKING
 
 import click
-import msgspec
 
-from relayd.text import one_line
-from relayd_auth.errors import BadInput, Refused
-from relayd_cli.options import open_node, open_team, team_option
-from relayd_cli.output import remark, write
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from relayd.export.records import Record
-    from relayd.node import Node
-
-_CHUNK_BYTES = 1024 * 1024
-
-
-def _records(node: "Node", kind: str, which: str | None, team: str | None) -> "Iterator[Record]":
-    from relayd.export import records
-
-    if kind == "team":
-        return records.of_team(open_team(which or team))
-    if which is None:
-        raise BadInput(f"Which {kind}?", f"Run: relayd export {kind} ID")
-    if kind == "room":
-        return records.of_room(node, which, open_team(team) if team else None)
-    return records.of_task(node, which) if kind == "task" else records.of_thread(node, which)
+from relayd.common.text import one_line, pluralize
+from relayd_cli.options import open_node, team_option, this_caller
+from relayd_cli.output import print_stderr, write_output
 
 
 @click.command("export")
@@ -60,37 +39,26 @@ def export_command(
     Secrets, home paths and host names are removed, and listed on stderr before anything is
     written. No detector finds every secret, so read the result before you publish it.
     """
-    import tempfile
+    from relayd.export.exporter import ExportRequest, prepare_export
 
-    from relayd.export.markdown import markdown
-    from relayd.export.redaction import Redactor
-
-    if output and os.path.lexists(output):
-        raise Refused(f"{output} exists already.", "Name a new file.")
-    node = open_node()
-    as_lines = form == "jsonl" or (form is None and (output or "").lower().endswith(".jsonl"))
-    redactor = None if no_redact else Redactor(node)
-    with tempfile.TemporaryFile(dir=node.home.path) as draft:
-        for record in _records(node, kind, which, team):
-            record = redactor.clean(record) if redactor else record
-            draft.write(
-                msgspec.json.encode(record) + b"\n" if as_lines else markdown(record).encode()
-            )
-        removed = redactor.removed() if redactor else []
-        for each in removed:
-            remark(
+    request = ExportRequest(kind=kind, id=which, format=form, file=output, redact=not no_redact)
+    with prepare_export(open_node(), this_caller(team), request) as export:
+        for each in export.removed:
+            print_stderr(
                 f"Removed ({each.count:,}) {each.kind}: {one_line(each.found)} -> {each.becomes}"
             )
-        if not removed:
-            remark("Nothing was removed.")
+        if not export.removed:
+            print_stderr("Nothing was removed.")
+        if export.attachments:
+            print_stderr(
+                f"The export names {pluralize(export.attachments, 'attached file')}, and holds "
+                "none. `relayd file get ID` writes them, with nothing removed."
+            )
         asks = output and os.isatty(0) and os.isatty(2) and not yes
         if dry_run or (asks and not click.confirm(f"Write {output}?", default=True, err=True)):
             return
-        draft.seek(0)
-        chunks = iter(lambda: draft.read(_CHUNK_BYTES), b"")
         if output:
-            with open(output, "xb") as file:
-                file.writelines(chunks)
+            export.save(output)
         else:
-            for chunk in chunks:
-                write(chunk)
+            for chunk in export.chunks():
+                write_output(chunk)

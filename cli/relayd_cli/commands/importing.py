@@ -1,20 +1,17 @@
-import os
-import tempfile
-from contextlib import ExitStack, closing
+"""The `import` command brings in another tool's mail."""
+
 from typing import TYPE_CHECKING
 
 import click
 
-from relayd.home import Home
-from relayd_auth.errors import TimedOut
-from relayd_cli.options import complete_team, json_option, open_node
-from relayd_cli.output import remark, result
+from relayd.common.home import Home
+from relayd_cli.options import complete_team, json_option
+from relayd_cli.output import print_outcome, print_stderr, print_value
 from relayd_cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from relayd.node import Node
-
-_SYNC_S = 120
+    from relayd.links.model import Synced
+    from relayd.store.node import Node
 
 
 @click.command("import")
@@ -36,36 +33,20 @@ def import_command(tool: str, path: str, dry_run: bool, team: str | None, as_jso
     only read, and may be in use. Nobody is woken. Running this again adds only what is new.
     """
     from relayd.importing.importer import import_history
+    from relayd.importing.preparation import open_for_import, sync_before_import
     from relayd.importing.report import describe
-    from relayd.node import Node
 
-    with ExitStack() as cleanup:
-        if dry_run and not os.path.exists(Home.from_environment().key):
-            scratch = Home(cleanup.enter_context(tempfile.TemporaryDirectory()))
-            node = cleanup.enter_context(closing(Node.open(scratch)))
-        else:
-            node = open_node()
-        _hear_from_peers(node, dry_run)
+    with open_for_import(Home.from_environment(), dry_run) as node:
+        for warning in sync_before_import(node, _sync, dry_run):
+            print_stderr(warning)
         with progress_bar() as progress:
             report = import_history(node, tool, path, team=team, dry_run=dry_run, progress=progress)
-    result(as_json, report, describe(report))
+    (print_value if dry_run else print_outcome)(as_json, report, describe(report))
     if dry_run:
-        remark("This was a dry run, so nothing was changed.")
+        print_stderr("This was a dry run, so nothing was changed.")
 
 
-def _hear_from_peers(node: "Node", dry_run: bool) -> None:
-    """So that what they imported, and their seats, are known."""
-    if not any(readers - {node.me} for readers in node.readers().values()):
-        return
-    if dry_run:
-        remark("A dry run does not sync; run `relayd sync` first to count what peers imported.")
-        return
-    from relayd_cli.syncing import sync
+def _sync(node: "Node", timeout: float) -> "Synced":
+    from relayd_cli.sync_runner import sync
 
-    try:
-        links = sync(node, _SYNC_S).links
-    except TimedOut as error:
-        remark(f"{error.cause} What peers imported too is shown once.")
-        return
-    for peer in sorted({e.peer for e in links} - {e.peer for e in links if e.state == "up"}):
-        remark(f"{peer} was not reached. What it imported too is shown once when you next sync.")
+    return sync(node, timeout)

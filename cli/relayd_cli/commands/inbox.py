@@ -1,19 +1,30 @@
-from collections.abc import Iterable, Iterator
+"""These commands list, read, acknowledge and wait for a seat's mail."""
 
 import click
 
-from relayd.mail import inbox
-from relayd.mail.messages import Message, locate
-from relayd.seats.caller import Actor, identify
-from relayd.seats.directory import Seat, Seats
-from relayd.teams.directory import team_names
-from relayd.text import counted
-from relayd.waiting import changes
+from relayd.common.text import pluralize
+from relayd.mail import across_teams, operations
+from relayd.mail.inbox import LEFT_UNREAD
+from relayd.mail.rendering import stale_warning
+from relayd.mail.requests import InboxRequest, MessageIds
+from relayd.store.waiting import changes
 from relayd_auth.errors import BadInput, TimedOut
 from relayd_cli import options
-from relayd_cli.options import as_option, json_option, open_actor, team_option
-from relayd_cli.output import remark, result, say, say_json_array, write
-from relayd_cli.views.mail import headline, show_messages
+from relayd_cli.options import (
+    as_option,
+    json_option,
+    open_node,
+    team_option,
+    this_caller,
+)
+from relayd_cli.output import (
+    print_json_array,
+    print_line,
+    print_outcome,
+    print_stderr,
+    write_output,
+)
+from relayd_cli.views.mail import format_headline, show_messages
 
 
 @click.command("inbox")
@@ -32,52 +43,45 @@ from relayd_cli.views.mail import headline, show_messages
 def inbox_command(
     limit: int, listing: bool, listed: str | None, team: str | None, seat: str | None, as_json: bool
 ) -> None:
-    """Print unread mail, oldest first, and mark just that read."""
+    """Print unread mail, oldest first, and mark just that read. It spans your teams."""
     if listed and not listing:
         raise BadInput("--seat goes with --list.", f"To read its mail, use --as {listed}.")
-    if listed:
-        seats = Seats(options.open_team(team))
-        _list(seats, seats.find(listed), limit, as_json)
-        return
-    actor = open_actor(team, seat)
+    node, caller = open_node(), this_caller(team, seat)
+    request = InboxRequest(limit=limit)
+    callers, left_out = across_teams.mailbox_owners(node, caller, listed)
+    for remark in left_out:
+        print_stderr(remark)
+    with_team = len(callers) > 1
     if listing:
-        _list(actor.seats, actor.seat, limit, as_json)
+        _show_listing(across_teams.list_inbox(node, callers, request, listed), as_json, with_team)
         return
-    shown: list[str] = []
-    show_messages(_noting(inbox.unread_messages(actor, limit), shown), as_json)
-    inbox.mark_read(actor, shown)
-    if remaining := inbox.counts(actor.seats, actor.seat).unread:
-        remark(f"{counted(remaining, 'unread message')} remaining; run `relayd inbox` again.")
-    elif not shown and not as_json:
-        remark("No unread mail.")
+    fetched = across_teams.fetch_inbox(node, callers, request)
+    show_messages(fetched.messages, as_json, with_team=with_team)
+    fetched.mark_read()
+    readers = [part.reader for part in fetched.parts if part.messages]
+    if any(reader.helper for reader in readers):
+        print_stderr(LEFT_UNREAD)
+    elif remaining := sum(part.count_unread() for part in fetched.parts):
+        print_stderr(
+            f"{pluralize(remaining, 'unread message')} remaining; run `relayd inbox` again."
+        )
+    elif not readers and not as_json:
+        print_stderr("No unread mail.")
 
 
-def _noting(messages: Iterable[Message], ids: list[str]) -> Iterator[Message]:
-    for message in messages:
-        ids.append(message.id)
-        yield message
-
-
-def _list(seats: Seats, seat: Seat, limit: int, as_json: bool) -> None:
-    headers = list(inbox.list_unread(seats, seat, limit))
+def _show_listing(listing: operations.InboxListing, as_json: bool, with_team: bool) -> None:
+    headers, more = listing
     if as_json:
-        say_json_array(headers)
+        print_json_array(headers)
         return
     for heading, noticed in (("Never noticed", False), ("Noticed, not read", True)):
-        if lines := [f"  {headline(each)}" for each in headers if each.noticed == noticed]:
-            say("\n".join([f"{heading}:", *lines]))
+        shown = (each for each in headers if each.noticed == noticed)
+        if lines := [f"  {format_headline(each, with_team=with_team)}" for each in shown]:
+            print_line("\n".join([f"{heading}:", *lines]))
     if not headers:
-        remark("No unread mail.")
-    elif limit and (more := inbox.counts(seats, seat).unread - len(headers)) > 0:
-        remark(f"{more:,} more; --limit 0 lists all.")
-
-
-def _actor_for(message: str, team: str | None, seat: str | None) -> Actor:
-    """An id says which team is meant."""
-    node = options.open_node()
-    if team is None and len(team_names(node)) > 1:
-        team = locate(node, message).team.hex()
-    return identify(node, options.this_caller(team, seat))
+        print_stderr("No unread mail.")
+    elif more:
+        print_stderr(f"{more:,} more; --limit 0 lists all.")
 
 
 @click.command("read")
@@ -90,13 +94,15 @@ def read_command(
     ids: tuple[str, ...], raw: bool, team: str | None, seat: str | None, as_json: bool
 ) -> None:
     """Print messages, and mark them read if they are for you."""
-    actor = _actor_for(ids[0], team, seat)
-    messages = inbox.open_messages(actor, ids)
+    fetched = across_teams.read(open_node(), this_caller(team, seat), MessageIds(ids=list(ids)))
     if raw:
-        write("".join(message.body for message in messages).encode())
+        for message in fetched.messages:
+            write_output(message.body.encode())
+            if message.stale:
+                print_stderr(stale_warning(message))
     else:
-        show_messages(messages, as_json)
-    inbox.mark_read(actor, [message.id for message in messages])
+        show_messages(fetched.messages, as_json)
+    fetched.mark_read()
 
 
 @click.command("ack")
@@ -106,8 +112,8 @@ def read_command(
 @json_option
 def ack_command(ids: tuple[str, ...], team: str | None, seat: str | None, as_json: bool) -> None:
     """Archive messages. The sender sees it, and nobody is woken."""
-    acked = inbox.acknowledge(_actor_for(ids[0], team, seat), ids)
-    result(as_json, {"acked": acked}, f"Acknowledged {counted(len(acked), 'message')}.")
+    acked = operations.acknowledge(open_node(), this_caller(team, seat), MessageIds(ids=list(ids)))
+    print_outcome(as_json, {"acked": acked}, f"Acknowledged {pluralize(len(acked), 'message')}.")
 
 
 @click.command("wait")
@@ -117,9 +123,11 @@ def ack_command(ids: tuple[str, ...], team: str | None, seat: str | None, as_jso
 @json_option
 def wait_command(timeout: float | None, team: str | None, seat: str | None, as_json: bool) -> None:
     """Block until there is unread mail. Marks nothing."""
-    node, caller = options.open_node(), options.this_caller(team, seat)
+    node, caller = open_node(), this_caller(team, seat)
     for _ in changes(node, timeout):
-        if mail := inbox.waiting_mail(identify(node, caller)):
-            result(as_json, mail, f"{counted(mail.unread, 'unread message')}; run `relayd inbox`.")
+        if mail := across_teams.waiting_mail(node, caller):
+            print_outcome(
+                as_json, mail, f"{pluralize(mail.unread, 'unread message')}; run `relayd inbox`."
+            )
             return
     raise TimedOut(f"No mail came in {timeout:g} s.", "Run `relayd wait` again to keep waiting.")

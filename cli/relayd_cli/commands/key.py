@@ -1,9 +1,17 @@
+"""The `key` commands make programs' keys, and grant and revoke their seats."""
+
 import click
 
-from relayd import grants
-from relayd_auth.keys import parse_public_key
-from relayd_cli.options import complete_seat, json_option, open_node, open_team, team_option
-from relayd_cli.output import remark, result, say_json, table
+from relayd.access import grants
+from relayd.common.times import local_time
+from relayd_cli.options import (
+    complete_seat,
+    json_option,
+    open_node,
+    team_option,
+    this_caller,
+)
+from relayd_cli.output import print_json, print_outcome, print_stderr, print_table
 
 
 @click.group("key")
@@ -17,7 +25,7 @@ def key_command() -> None:
 def new(file: str, as_json: bool) -> None:
     """Write a new private key to FILE, and print its public key."""
     public = grants.new_key(file).hex()
-    result(as_json, {"key": public}, public)
+    print_outcome(as_json, {"key": public}, public)
 
 
 @key_command.command("grant")
@@ -29,8 +37,8 @@ def new(file: str, as_json: bool) -> None:
 @json_option
 def grant(key: str, seat: str, team: str | None, as_json: bool) -> None:
     """Let the public KEY act as a seat of this node, and read that team's mail."""
-    held = grants.grant(open_team(team), parse_public_key(key), seat)
-    result(as_json, held, f"The key {held.key[:12]} acts as {held.seat} of {held.team}.")
+    held = grants.grant(open_node(), this_caller(team), key, seat)
+    print_outcome(as_json, held, f"The key {held.key[:12]} acts as {held.seat} of {held.team}.")
 
 
 @key_command.command("list")
@@ -39,12 +47,12 @@ def list_(as_json: bool) -> None:
     """List the keys that have a seat."""
     held = grants.all_grants(open_node())
     if as_json:
-        say_json(held)
+        print_json(held)
     elif held:
-        rows = [(each.key, each.team, each.seat, each.granted_at) for each in held]
-        table(["key", "team", "seat", "granted"], rows)
+        rows = [(each.key, each.team, each.seat, local_time(each.granted_at)) for each in held]
+        print_table(["key", "team", "seat", "granted"], rows)
     else:
-        remark("No key has a seat; `relayd key grant KEY --seat SEAT` gives one.")
+        print_stderr("No key has a seat; `relayd key grant KEY --seat SEAT` gives one.")
 
 
 @key_command.command("revoke")
@@ -52,5 +60,5 @@ def list_(as_json: bool) -> None:
 @json_option
 def revoke(key: str, as_json: bool) -> None:
     """Take a key's seat away, and end its open streams and waits."""
-    held = grants.revoke(open_node(), key)
-    result(as_json, held, f"The key {held.key[:12]} no longer acts as {held.seat}.")
+    held = grants.revoke(open_node(), this_caller(), key)
+    print_outcome(as_json, held, f"The key {held.key[:12]} no longer acts as {held.seat}.")

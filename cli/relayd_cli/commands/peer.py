@@ -1,10 +1,13 @@
+"""The `peer` commands add, list and remove links to other machines."""
+
 import os
 
 import click
+import msgspec
 
 from relayd.links import peers
-from relayd.status.fleet import status
-from relayd.teams.directory import team_by_id
+from relayd.links.link_status import dialled_links
+from relayd_cli.commands.upgrade import peer_upgrade
 from relayd_cli.options import (
     carrier_options,
     complete_node,
@@ -13,13 +16,16 @@ from relayd_cli.options import (
     team_option,
     this_caller,
 )
-from relayd_cli.output import remark, result, say_json
+from relayd_cli.output import print_json, print_outcome, print_stderr
 from relayd_cli.views.status import show_links
 
 
 @click.group("peer")
 def peer_command() -> None:
     """Add machines, and manage the links that this node dials."""
+
+
+peer_command.add_command(peer_upgrade)
 
 
 @peer_command.command("add")
@@ -30,6 +36,16 @@ def peer_command() -> None:
 @click.option(
     "--dedicated-key", is_flag=True, help="Give the link an SSH key that can only carry mail."
 )
+@click.option("--install", is_flag=True, help="Put this same build of relayd there.")
+@click.option("--setup", is_flag=True, help="Connect its agents, and install the service.")
+@click.option("--project", metavar="DIR", help="Its project folder; a missing one is cloned.")
+@click.option("--own", is_flag=True, help="Let you control its agents and answer their prompts.")
+@click.option(
+    "--link-servers/--no-link-servers",
+    default=None,
+    help="Link it to the other machines that this node dials. By default, ask.",
+)
+@click.option("--yes", "-y", is_flag=True, help="Answer yes to every question.")
 @team_option
 @json_option
 def add(
@@ -38,6 +54,12 @@ def add(
     remote_relayd: str | None,
     name: str | None,
     dedicated_key: bool,
+    install: bool,
+    setup: bool,
+    project: str | None,
+    own: bool,
+    link_servers: bool | None,
+    yes: bool,
     team: str | None,
     as_json: bool,
 ) -> None:
@@ -45,32 +67,33 @@ def add(
 
     Whichever side has the team admits the other. Both daemons are started. Safe to repeat.
     """
-    from relayd.links.adding import add_peer
-    from relayd.links.remote import Remote
-    from relayd_cli.syncing import bring_up_link
+    from relayd.provisioning.add_machine import NewMachine, add_machine
+    from relayd_cli.sync_runner import sync
 
-    def offer_key() -> bool:
-        question = (
-            f"ssh {destination} needs a prompt or your SSH agent, which a service does not have.\n"
-            "Add a key to its authorized_keys that can only carry mail?"
-        )
-        return os.isatty(0) and os.isatty(2) and click.confirm(question, default=True, err=True)
+    def ask(question: str) -> bool | None:
+        if yes:
+            return True
+        at_terminal = os.isatty(0) and os.isatty(2)
+        return click.confirm(question, default=True, err=True) if at_terminal else None
 
-    node = open_node()
-    added = add_peer(
-        node,
-        Remote(destination, ssh, remote_relayd),
-        team_name=team,
-        cwd=this_caller().cwd,
+    request = NewMachine(
+        destination=destination,
+        ssh=ssh,
+        remote_relayd=remote_relayd,
         name=name,
         dedicated_key=dedicated_key,
-        offer_key=offer_key,
+        install=install,
+        setup=setup,
+        project=project,
+        own=own,
+        link_servers=link_servers,
     )
-    made, shared = bring_up_link(node, added.peer), team_by_id(node, added.team)
-    shared.require_membership()
-    result(as_json, made, f"This node and {made.peer} share {shared.name}, and the link is up.")
-    if added.needs_agent:
-        remark("The link lasts only as long as your SSH agent; --dedicated-key frees it of that.")
+    added = add_machine(open_node(), this_caller(team), request, sync, ask=ask, warn=print_stderr)
+    text = f"This node and {added.link.peer} share {added.team.name}, and the link is up."
+    result = {**msgspec.to_builtins(added.link), "done": added.done, "warnings": added.warnings}
+    print_outcome(as_json, result, "\n".join([text, *added.done]))
+    for warning in added.warnings:
+        print_stderr(warning)
 
 
 @peer_command.command("link")
@@ -79,27 +102,24 @@ def add(
 @json_option
 def link(name: str, at: str | None, via: str | None, as_json: bool) -> None:
     """Keep one more link, to a node that is already a member."""
-    from relayd.links.dialling import add_link
-    from relayd_cli.syncing import bring_up_link
+    from relayd.links.operations import link_to_member
+    from relayd_cli.sync_runner import sync
 
-    node = open_node()
-    dial = peers.make_dial(peers.find_peer(node, name), at, via)
-    add_link(node, dial)
-    made = bring_up_link(node, dial.peer)
-    result(as_json, made, f"The link to {made.peer} is up.")
+    made = link_to_member(open_node(), this_caller(), name, sync, at=at, via=via)
+    print_outcome(as_json, made, f"The link to {made.peer} is up.")
 
 
 @peer_command.command("list")
 @json_option
 def list_(as_json: bool) -> None:
     """List the links that this node dials."""
-    links = [link for link in status(open_node()).links if link.direction == "out"]
+    links = dialled_links(open_node())
     if as_json:
-        say_json(links)
+        print_json(links)
     elif links:
         show_links(links)
     else:
-        remark("This node dials nobody; `relayd peer add HOST` adds a machine.")
+        print_stderr("This node dials nobody; `relayd peer add HOST` adds a machine.")
 
 
 @peer_command.command("remove")
@@ -107,5 +127,5 @@ def list_(as_json: bool) -> None:
 @json_option
 def remove(name: str, as_json: bool) -> None:
     """Stop dialling a node. It stays a member."""
-    peers.remove_peer(open_node(), name)
-    result(as_json, {"removed": name}, f"This node no longer dials {name}.")
+    peers.remove_peer(open_node(), this_caller(), name)
+    print_outcome(as_json, {"removed": name}, f"This node no longer dials {name}.")

@@ -1,11 +1,11 @@
+"""The `policy` commands edit and explain who may act on this machine's agents."""
+
 import click
 
-from relayd.control import policy
-from relayd.control.actions import OPERATIONS
-from relayd.node import Node
-from relayd.seats.caller import refuse_agents, team_of
-from relayd_auth.errors import BadInput
-from relayd_auth.policy import ANY, Effect, Question
+from relayd.access import policy
+from relayd.access.policy_file import OPERATIONS
+from relayd.common.times import local_time
+from relayd_auth.policy import ANY, Effect
 from relayd_cli.options import (
     Duration,
     json_option,
@@ -13,7 +13,7 @@ from relayd_cli.options import (
     team_option,
     this_caller,
 )
-from relayd_cli.output import remark, result, say_json, table
+from relayd_cli.output import print_json, print_outcome, print_stderr, print_table, print_value
 
 _op_option = click.option(
     "--op", required=True, metavar="OP", help=f"One of {', '.join(OPERATIONS)}."
@@ -31,14 +31,8 @@ def policy_command() -> None:
     """Say who may peek, poke, spawn and stop on this machine."""
 
 
-def _pattern(node: Node, op: str, team: str | None, sender: str, target: str) -> Question:
-    return policy.parse_pattern(
-        node, op, team or team_of(node, this_caller()).id.hex(), sender, target
-    )
-
-
-def _in_words(rule: policy.Listed) -> str:
-    until = f", until {rule.expires}" if rule.expires else ""
+def _in_words(rule: policy.ListedRule) -> str:
+    until = f", until {local_time(rule.expires)}" if rule.expires else ""
     whom = f"from {rule.sender} on {rule.target} in {rule.team}"
     return f"{rule.id}: {rule.effect} {rule.op} {whom}{until}"
 
@@ -62,12 +56,16 @@ def add(
 ) -> None:
     """Add a rule, which counts at once. * matches any part.
 
-    deny beats ask beats allow, and no rule means deny.
+    deny beats ask beats allow, and no rule means deny. --op takes a comma list. approve, answer
+    and instruct name a person as this machine's owner, and --op '*' grants none of them.
     """
     node = open_node()
-    refuse_agents(node, this_caller(), "change the policy")
-    added = policy.add_rule(node, effect, _pattern(node, op, team, sender, target), expires)
-    result(as_json, added, f"Added the rule {_in_words(added)}.")
+    patterns = policy.patterns_for(node, this_caller(team), op, sender, target)
+    added = policy.add_rules(node, effect, patterns, expires, this_caller())
+    words = "\n".join(f"Added the rule {_in_words(rule)}." for rule in added)
+    print_outcome(as_json, added if "," in op else added[0], words)
+    for warning in policy.owner_warnings(node, patterns) if effect == "allow" else ():
+        print_stderr(f"Warning: {warning}")
 
 
 @policy_command.command("list")
@@ -76,7 +74,7 @@ def list_(as_json: bool) -> None:
     """List the rules."""
     rules = policy.list_rules(open_node())
     if as_json:
-        say_json(rules)
+        print_json(rules)
     elif rules:
         rows = [
             (
@@ -86,13 +84,13 @@ def list_(as_json: bool) -> None:
                 r.team,
                 r.sender,
                 r.target,
-                "expired" if r.expired else r.expires,
+                "expired" if r.expired else r.expires and local_time(r.expires),
             )
             for r in rules
         ]
-        table(["id", "effect", "op", "team", "from", "target", "expires"], rows)
+        print_table(["id", "effect", "op", "team", "from", "target", "expires"], rows)
     else:
-        remark("There is no rule, so everything is denied; `relayd policy add ask` adds one.")
+        print_stderr("There is no rule, so everything is denied; `relayd policy add ask` adds one.")
 
 
 @policy_command.command("remove")
@@ -100,10 +98,8 @@ def list_(as_json: bool) -> None:
 @json_option
 def remove(rule: str, as_json: bool) -> None:
     """Remove a rule. A request that waits under it will not run."""
-    node = open_node()
-    refuse_agents(node, this_caller(), "change the policy")
-    removed = policy.remove_rule(node, rule)
-    result(as_json, removed, f"Removed the rule {_in_words(removed)}.")
+    removed = policy.remove_rule(open_node(), rule, this_caller())
+    print_outcome(as_json, removed, f"Removed the rule {_in_words(removed)}.")
 
 
 @policy_command.command("explain")
@@ -115,9 +111,6 @@ def remove(rule: str, as_json: bool) -> None:
 def explain(op: str, sender: str, target: str, team: str | None, as_json: bool) -> None:
     """Say what the rules would decide, and why. With no --target, for a seat that none names."""
     node = open_node()
-    question = _pattern(node, op, team, sender, target)
-    if ANY in (question.op, question.team, question.seat, question.node):
-        raise BadInput("Only a rule may have *.", "Name one operation, team and sender.")
-    decision = policy.decide(node, question)
+    decision = policy.explain(node, policy.pattern_for(node, this_caller(team), op, sender, target))
     why = f"By the rule {_in_words(decision.rule)}." if decision.rule else decision.reason
-    result(as_json, decision, f"{decision.effect}: {why}\n{decision.next_step}".strip())
+    print_value(as_json, decision, f"{decision.effect}: {why}\n{decision.next_step}".strip())

@@ -1,23 +1,38 @@
+"""The `room` commands create, join, read and post to rooms."""
+
+import os
 from collections.abc import Callable
 from typing import Any
 
 import click
 
+from relayd.common.names import SHORT_ID
+from relayd.common.text import pluralize
+from relayd.files.uploads import upload_paths
 from relayd.mail.messages import follow
-from relayd.names import SHORT_ID, short_id
-from relayd.rooms import directory, files, talking
-from relayd.rooms.directory import Room
+from relayd.rooms import operations, posts
 from relayd.rooms.events import Wake
-from relayd.seats.caller import Actor
-from relayd.seats.directory import Seats
-from relayd.teams.directory import team_by_id
-from relayd.text import counted
+from relayd.rooms.requests import FileRequest, JoinRoomRequest, NewRoom, PostRequest, RoomPin
 from relayd_auth.errors import BadInput
 from relayd_cli import options
 from relayd_cli.inputs import read_body
-from relayd_cli.options import as_option, json_option, open_named_room, team_option
-from relayd_cli.output import remark, result, say, say_json, table
-from relayd_cli.views.mail import in_full, show_messages
+from relayd_cli.options import (
+    as_option,
+    json_option,
+    open_named_room,
+    open_node,
+    team_option,
+    this_caller,
+)
+from relayd_cli.output import (
+    print_json,
+    print_line,
+    print_outcome,
+    print_stderr,
+    print_table,
+    print_value,
+)
+from relayd_cli.views.mail import format_message, show_messages, show_retraction
 
 
 @click.group("room")
@@ -36,34 +51,27 @@ def _with_no_seat(command: Callable[..., Any]) -> Any:
     return team_option(json_option(command))
 
 
-def _enter(room: str, team: str | None, seat: str | None) -> tuple[Actor, Room]:
-    return talking.enter(options.open_node(), options.this_caller(team, seat), room)
-
-
 @room_command.command("create")
 @click.argument("name")
 @_with_no_seat
 def create(name: str, team: str | None, as_json: bool) -> None:
     """Open a room, and print its id. Safe to repeat."""
-    chosen = options.open_team(team)
-    room = directory.open_room(chosen, name)
-    result(as_json, directory.describe(chosen.node, room), short_id(room.id))
-    files.catch_up(chosen.node, remark)
+    room = operations.create(open_node(), this_caller(team), NewRoom(name=name))
+    print_outcome(as_json, room, room.id[:SHORT_ID])
 
 
 @room_command.command("list")
 @_with_no_seat
 def list_(team: str | None, as_json: bool) -> None:
     """List the rooms of every team, or of one, and who is in them."""
-    node = options.open_node()
-    listed = directory.list_rooms(node, options.open_team(team).id if team else None)
+    listed = operations.list_rooms(open_node(), this_caller(team), every_team=not team)
     if as_json:
-        say_json(listed)
+        print_json(listed)
     elif listed:
         rows = [(r.id[:SHORT_ID], r.name, r.team, ", ".join(map(str, r.members))) for r in listed]
-        table(["id", "room", "team", "members"], rows)
+        print_table(["id", "room", "team", "members"], rows)
     else:
-        remark("No room yet; `relayd room create NAME` opens one.")
+        print_stderr("No room yet; `relayd room create NAME` opens one.")
 
 
 @room_command.command("join")
@@ -76,10 +84,10 @@ def list_(team: str | None, as_json: bool) -> None:
 @_with_seat
 def join(room: str, wake: Wake | None, team: str | None, seat: str | None, as_json: bool) -> None:
     """Join a room. Repeat it to change --wake."""
-    actor, found = _enter(room, team, seat)
-    talking.join(actor, found, wake)
-    text = f"{actor.address} is in {found.name}; run `relayd room read {short_id(found.id)}`."
-    result(as_json, directory.describe(actor.node, found), text)
+    request = JoinRoomRequest(wake=wake)
+    actor, found = operations.join(open_node(), this_caller(team, seat), room, request)
+    text = f"{actor.address} is in {found.name}; run `relayd room read {found.id[:SHORT_ID]}`."
+    print_outcome(as_json, found, text)
 
 
 @room_command.command("leave")
@@ -87,22 +95,22 @@ def join(room: str, wake: Wake | None, team: str | None, seat: str | None, as_js
 @_with_seat
 def leave(room: str, team: str | None, seat: str | None, as_json: bool) -> None:
     """Leave a room. Only a mention by name then wakes this seat."""
-    actor, found = _enter(room, team, seat)
-    talking.leave(actor, found)
-    result(as_json, directory.describe(actor.node, found), f"{actor.address} left {found.name}.")
+    actor, found = operations.leave(open_node(), this_caller(team, seat), room)
+    print_outcome(as_json, found, f"{actor.address} left {found.name}.")
 
 
 @room_command.command("post")
 @click.argument("room")
 @click.argument("body", required=False)
-@click.option("--reply-to", metavar="ID", help="The post that this answers.")
-@click.option("--key", metavar="KEY", help="The same key from the same seat posts only once.")
+@options.request_options(PostRequest)
+@options.attach_option
 @click.option("--file", type=click.Path(readable=False), help="Take the body from a file.")
 @_with_seat
 def post(
     room: str,
     body: str | None,
     file: str | None,
+    attach: tuple[str, ...],
     team: str | None,
     seat: str | None,
     as_json: bool,
@@ -114,12 +122,16 @@ def post(
     """
     if body is not None and file is not None:
         raise BadInput("A post has one body.", "Give BODY or --file.")
-    actor, found = _enter(room, team, seat)
-    sent = talking.post(actor, found, read_body(file or "-") if body is None else body, **more)
-    result(as_json, sent, talking.in_words(sent))
+    node, caller = open_node(), this_caller(team, seat)
+    if body is None or attach:
+        operations.actor_and_room(node, caller, room)  # refuse before anything is typed or copied
+    if body is None:
+        body = "" if attach and file is None and os.isatty(0) else read_body(file or "-")
+    more["attach"] = upload_paths(node, attach)
+    sent = operations.post(node, caller, room, PostRequest(body=body, **more))
+    print_outcome(as_json, sent, posts.confirmation(sent))
     for warning in sent.warnings:
-        remark(warning)
-    files.catch_up(actor.node, remark)
+        print_stderr(warning)
 
 
 @room_command.command("read")
@@ -128,24 +140,23 @@ def post(
 @_with_seat
 def read(room: str, limit: int, team: str | None, seat: str | None, as_json: bool) -> None:
     """Print the posts that this seat has not seen, and mark just those."""
-    actor, found = _enter(room, team, seat)
-    page = talking.unseen(actor, found, limit)
-    show_messages(page.posts, as_json)
-    talking.mark_seen(actor, found, page)
+    actor, found, page = operations.read(open_node(), this_caller(team, seat), room, limit)
+    show_messages(page.messages, as_json)
+    posts.mark_seen(actor, found, page)
     if page.remaining:
-        remark(f"{counted(page.remaining, 'post')} remaining; run this again.")
-    elif not page.posts and not as_json:
-        remark("No new post.")
+        print_stderr(f"{pluralize(page.remaining, 'post')} remaining; run this again.")
+    elif not page.messages and not as_json:
+        print_stderr("No new post.")
 
 
 @room_command.command("history")
 @click.argument("room")
 @options.limit_option(20)
-@click.option("--before", metavar="ID", help="Only what precedes this post.")
+@click.option("--before", metavar="ID", help="Only posts before this one.")
 @_with_no_seat
 def history(room: str, limit: int, before: str | None, team: str | None, as_json: bool) -> None:
     """Show the latest posts, oldest first. Takes no seat, and marks nothing."""
-    show_messages(talking.latest(*open_named_room(room, team), limit, before), as_json)
+    show_messages(operations.history(open_node(), this_caller(team), room, limit, before), as_json)
 
 
 @room_command.command("watch")
@@ -155,17 +166,15 @@ def watch(room: str, team: str | None, as_json: bool) -> None:
     """Stream posts as they arrive. Takes no seat, and marks nothing."""
     node, found = open_named_room(room, team)
     cursor = node.last_pos()
-    remark(f"Watching {found.name}.")
-    for message in follow(node, found.team, cursor, found.pos):
-        say_json(message) if as_json else say(in_full(message))
+    print_stderr(f"Watching {found.name}.")
+    for message in follow(node, found.team, cursor, found.pos, retracted=show_retraction):
+        print_json(message) if as_json else print_line(format_message(message))
 
 
 def _set_pin(room: str, name: str, team: str | None, as_json: bool, *, pinned: bool) -> None:
-    node, found = open_named_room(room, team)
-    seats = Seats(team_by_id(node, found.team))
-    directory.pin(seats, found, seats.find(name), pinned=pinned)
+    found = operations.pin(open_node(), this_caller(team), room, RoomPin(seat=name, pinned=pinned))
     text = f"{name} is {'' if pinned else 'not '}pinned in {found.name}."
-    result(as_json, directory.describe(node, found), text)
+    print_outcome(as_json, found, text)
 
 
 @room_command.command("pin")
@@ -188,9 +197,9 @@ def unpin(room: str, name: str, team: str | None, as_json: bool) -> None:
 
 @room_command.command("file")
 @click.argument("room")
-@click.option("--anew", is_flag=True, help="Make it again from the log.")
+@options.request_options(FileRequest)
 @_with_no_seat
-def file_(room: str, anew: bool, team: str | None, as_json: bool) -> None:
+def file_(room: str, team: str | None, as_json: bool, **given: Any) -> None:
     """Bring the room's Markdown file up to date, and print its path."""
-    path = files.write_file(*open_named_room(room, team), anew=anew)
-    result(as_json, {"path": path}, path)
+    file = operations.write_file(open_node(), this_caller(team), room, FileRequest(**given))
+    print_value(as_json, file, file.path)

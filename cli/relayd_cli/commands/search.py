@@ -1,11 +1,9 @@
-from contextlib import suppress
+"""The `search` command finds messages."""
 
 import click
 
-from relayd.search.finding import in_brief, search
-from relayd.seats.caller import identify, is_person
-from relayd.teams.directory import chosen_teams
-from relayd_auth.errors import RelaydError
+from relayd.search.finding import format_hit
+from relayd.search.operations import SearchQuery, search
 from relayd_cli.options import (
     as_option,
     complete_team,
@@ -14,7 +12,7 @@ from relayd_cli.options import (
     open_node,
     this_caller,
 )
-from relayd_cli.output import remark, say, say_json_array
+from relayd_cli.output import print_json_array, print_line, print_stderr
 from relayd_cli.progress import progress_bar
 
 
@@ -45,22 +43,18 @@ def search_command(
     -word -from:SEAT             without these
     """
     if words == ("-h",):
-        return say(click.get_current_context().get_help())
-    node, query, reader = open_node(), " ".join(words), None
-    if "is:" in query.lower():
-        caller = this_caller(team, seat)
-        with suppress(*([] if seat else [RelaydError])):  # anyone may search, with a seat or not
-            reader = identify(node, caller) if seat or not is_person(node, caller) else None
+        return print_line(click.get_current_context().get_help())
+    node, request = open_node(), SearchQuery(q=" ".join(words), team=team, limit=limit)
     with progress_bar() as bar:
-        hits = search(node, chosen_teams(node, team), query, limit, reader=reader, progress=bar)
+        hits = search(node, this_caller(team, seat), request, progress=bar)
     if as_json:
-        return say_json_array(hits)
+        return print_json_array(hits)
     shown = 0
     for hit in hits:
-        say(in_brief(hit))
+        print_line(format_hit(hit))
         shown += 1
     if not shown:
-        remark(f"No message matches {query!r}.")
+        print_stderr(f"No message matches {request.q!r}.")
     elif shown == limit:
-        remark(f"These are the newest {limit}; --limit 0 shows all.")
+        print_stderr(f"These are the newest {limit}; --limit 0 shows all.")
     return None

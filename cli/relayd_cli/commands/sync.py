@@ -1,3 +1,5 @@
+"""The `sync` command brings this node in sync with its peers."""
+
 import click
 
 from relayd_cli.options import (
@@ -5,23 +7,29 @@ from relayd_cli.options import (
     open_node,
     timeout_option,
 )
-from relayd_cli.output import remark, result
+from relayd_cli.output import print_outcome, print_stderr
 
 
 @click.command("sync")
 @timeout_option(60)
 @json_option
 def sync_command(timeout: float, as_json: bool) -> None:
-    """Level this node with each reachable neighbour, daemon or not."""
-    from relayd.rooms.files import catch_up
-    from relayd_cli.syncing import sync
+    """Sync with each reachable neighbour, with or without the daemon."""
+    from relayd_cli.sync_runner import sync
 
     node = open_node()
     synced = sync(node, timeout)
-    catch_up(node, remark)
     level = sorted({link.peer for link in synced.links if link.state == "up"})
-    text = f"In sync with {', '.join(level)}." if level else "No neighbour was reached."
-    result(as_json, synced, text)
+    reached = level + [f"the broker of {x.team}" for x in synced.brokers if x.is_usable]
+    text = f"In sync with {', '.join(reached)}." if reached else "No neighbour was reached."
+    print_outcome(as_json, synced, text)
+    for broker in synced.brokers:
+        if broker.error:
+            print_stderr(f"{broker.error}\n{broker.next_step}")
     for link in synced.links:
         if link.peer not in level:
-            remark(f"{link.peer} was not reached: {link.error or 'it has not dialled this node.'}")
+            print_stderr(
+                f"{link.peer} was not reached: {link.error or 'it has not dialled this node.'}"
+            )
+            if link.next_step:
+                print_stderr(link.next_step)

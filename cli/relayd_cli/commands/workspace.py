@@ -1,27 +1,25 @@
+"""These commands put agents' panes on this terminal."""
+
 from collections.abc import Callable
 from contextlib import suppress
 
 import click
 
-from relayd.seats.caller import require_person
-from relayd.teams.directory import Team
 from relayd_auth.errors import RelaydError
-from relayd_cli.entry import report
-from relayd_cli.options import complete_seat, open_team, team_option, this_caller
+from relayd_cli.entry import print_error
+from relayd_cli.options import complete_seat, open_node, team_option, this_caller
 
 _hold_option = click.option("--hold", is_flag=True, hidden=True)
 
 
-def _as_person(team: str | None, hold: bool, work: Callable[[Team], int]) -> int:
+def _run(work: Callable[[], int], *, hold: bool) -> int:
     """`hold` is for where an error would vanish with the screen, before it is read."""
     try:
-        chosen = open_team(team)
-        require_person(chosen.node, this_caller(), "attach to an agent's terminal")
-        code = work(chosen)
+        code = work()
     except RelaydError as error:
         if not hold:
             raise
-        code = report(error)
+        code = print_error(error)
     if code and hold:
         with suppress(EOFError):
             input("Press Enter to go on.")
@@ -49,9 +47,12 @@ def attach_command(
 
     Ctrl-\\ leaves, and the agent goes on.
     """
-    from relayd_cli.workspace.attaching import attach
+    from relayd_cli.workspace.attach_pane import attach
 
-    return _as_person(team, hold, lambda t: attach(t, target, ssh, remote_relayd, here=here))
+    return _run(
+        lambda: attach(open_node(), this_caller(team), target, ssh, remote_relayd, here=here),
+        hold=hold,
+    )
 
 
 @click.command("arrange")
@@ -63,6 +64,6 @@ def arrange_command(targets: tuple[str, ...], hold: bool, team: str | None) -> i
 
     Ctrl-] or a click goes to another pane. Ctrl-\\ leaves, and the agents go on.
     """
-    from relayd_cli.workspace.arranging import arrange
+    from relayd_cli.workspace.arrange_panes import arrange
 
-    return _as_person(team, hold, lambda chosen: arrange(chosen, targets))
+    return _run(lambda: arrange(open_node(), this_caller(team), targets), hold=hold)

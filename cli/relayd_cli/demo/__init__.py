@@ -1,1 +1,1 @@
-"""`relayd demo`: a temporary fleet, and the story that is played on it."""
+"""This package runs `relayd demo`, which plays a story on temporary nodes."""

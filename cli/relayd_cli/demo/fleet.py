@@ -1,4 +1,4 @@
-"""Real nodes in a temporary folder, which end with the block that made them."""
+"""This module runs real nodes in a temporary folder, which end with the block that made them."""
 
 import os
 import shlex
@@ -7,56 +7,65 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO, TypeVar
 
 import msgspec
 
-from relayd.daemon.process import own_command, wait_until
+from relayd.access.invitations import invite
+from relayd.common.home import Home
+from relayd.daemon.process import relayd_command
 from relayd.daemon.record import running_daemon
-from relayd.environment import CONVERSATION_VARIABLES
-from relayd.home import Home
+from relayd.harness_api.environment import conversation_variables
+from relayd.links import connect
+from relayd.seats.caller import SCRIPT
+from relayd.store.node import Node
+from relayd.system.clock import wait_until
+from relayd.teams.directory import team_by_id
 from relayd_auth.errors import RelaydError
+from relayd_sync.transport.dials import Dial
 
 T = TypeVar("T")
-Process = subprocess.Popen[bytes]
+ChildProcess = subprocess.Popen[bytes]
 
-_PATIENCE_S = 60.0
+_TIMEOUT_S = 60.0
 
 
 class TemporaryFleet:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.interrupted = False
-        self._processes: list[Process] = []
+        self._processes: list[ChildProcess] = []
 
-    def add(self, name: str, *, listens: bool = False) -> "Machine":
-        machine = Machine(self, name, _free_address() if listens else None)
+    def add(self, name: str, *, listens: bool = False) -> "DemoMachine":
+        machine = DemoMachine(self, name, _free_address() if listens else None)
         machine.run("init", "--name", name)
         return machine
 
-    def start(self, *machines: "Machine") -> None:
+    def start(self, *machines: "DemoMachine") -> None:
         for machine in machines:
             machine.launch()
-        self.wait(lambda: all(machine.serves() for machine in machines), "the daemons to start")
+        self.wait(lambda: all(machine.is_serving() for machine in machines), "the daemons to start")
 
     def wait(self, condition: Callable[[], bool], what: str) -> None:
-        met = wait_until(lambda: self.interrupted or condition(), _PATIENCE_S)
+        met = wait_until(lambda: self.interrupted or condition(), _TIMEOUT_S)
         if self.interrupted:
             raise KeyboardInterrupt
         if not met:
-            raise RelaydError(f"Waited {_PATIENCE_S:g} s in vain for {what}.")
+            raise RelaydError(f"Waited {_TIMEOUT_S:g} s without success for {what}.")
 
     def environment(self) -> dict[str, str]:
         """Nothing of the node, terminal or conversation that the demo was started from."""
-        theirs = ("RELAYD_", "TMUX", *CONVERSATION_VARIABLES.values())
+        theirs = ("RELAYD_", "TMUX", *conversation_variables().values())
         kept = {k: v for k, v in os.environ.items() if not k.startswith(theirs)}
         return kept | {"HOME": str(self.folder), "XDG_CONFIG_HOME": str(self.folder)}
 
-    def spawn(self, home: Home, arguments: list[str], out: IO[bytes], err: IO[bytes]) -> Process:
+    def spawn(
+        self, home: Home, arguments: list[str], out: IO[bytes], err: IO[bytes]
+    ) -> ChildProcess:
         process = subprocess.Popen(
-            own_command(*arguments),
+            relayd_command(*arguments),
             env=self.environment() | {"RELAYD_HOME": home.path},
             cwd=self.folder,
             stdin=subprocess.DEVNULL,
@@ -73,13 +82,13 @@ class TemporaryFleet:
             process.wait()
 
 
-class Machine:
+class DemoMachine:
     def __init__(self, fleet: TemporaryFleet, name: str, address: str | None) -> None:
         self.name = name
         self.address = address
         self.home = Home(fleet.folder / name)
         self._fleet = fleet
-        self._daemon: Process | None = None
+        self._daemon: ChildProcess | None = None
         self._daemon_output = fleet.folder / f"{name}.out"
 
     def run(self, *arguments: str) -> str:
@@ -94,8 +103,18 @@ class Machine:
                 raise RelaydError(f"{what} failed.", err.read().decode(errors="replace"))
             return out.read().decode(errors="replace")
 
-    def ask(self, kind: type[T], *arguments: str) -> T:
+    def run_json(self, kind: type[T], *arguments: str) -> T:
         return msgspec.json.decode(self.run(*arguments, "--json"), type=kind)
+
+    def join(self, inviter: "DemoMachine") -> None:
+        """The commands would refuse this when an agent runs the demo, though its nodes are toys."""
+        with closing(Node.open(inviter.home)) as node:
+            invitation = invite(node, SCRIPT, _TIMEOUT_S)
+        with closing(Node.open(self.home)) as node:
+            joined = connect.join(
+                node, SCRIPT, invitation, Dial(invitation.inviter, at=inviter.address)
+            )
+            self._fleet.wait(lambda: _is_member(node, joined.id), f"{self.name} to join")
 
     def launch(self) -> None:
         """The daemon is our own child, so that it can be ended at any moment of its start."""
@@ -103,7 +122,7 @@ class Machine:
         with self._daemon_output.open("wb") as output:
             self._daemon = self._fleet.spawn(self.home, arguments, output, output)
 
-    def serves(self) -> bool:
+    def is_serving(self) -> bool:
         if self._daemon and self._daemon.poll() is not None:
             raise RelaydError(f"The daemon of {self.name} ended.", self._daemon_output.read_text())
         return running_daemon(self.home) is not None
@@ -121,6 +140,10 @@ def temporary_fleet() -> Iterator[TemporaryFleet]:
             yield fleet
         finally:
             fleet.close()
+
+
+def _is_member(node: Node, team: bytes) -> bool:
+    return node.me in team_by_id(node, team).members
 
 
 def _free_address() -> str:

@@ -1,12 +1,15 @@
-"""How the demo reads. Not through `output`, which exits without cleaning up on a closed pipe."""
+"""This module prints the demo's text.
+
+It avoids `output`, which exits without cleaning up on a closed pipe.
+"""
 
 import shlex
 import textwrap
 
 import click
 
-from relayd_cli.demo.fleet import Machine
-from relayd_cli.demo.terminal import Terminal
+from relayd_cli.demo.fleet import DemoMachine
+from relayd_cli.demo.terminal import DemoTerminal
 
 
 def heading(text: str) -> None:
@@ -17,7 +20,7 @@ def note(text: str) -> None:
     click.secho(textwrap.indent(text, "  "), dim=True)
 
 
-def show(machine: Machine, *arguments: str, at: Terminal | None = None) -> str:
+def show(machine: DemoMachine, *arguments: str, at: DemoTerminal | None = None) -> str:
     """Run a command in view, and return what it printed."""
     prompt = click.style(f"{machine.name}$", fg="cyan")
     click.echo(f"  {prompt} relayd {shlex.join(arguments)}")

@@ -1,7 +1,7 @@
-"""What the demo's stand-ins say."""
+"""This module holds what the demo's stand-ins say."""
 
+from relayd.common.text import one_line
 from relayd.mail.messages import Message
-from relayd.text import one_line
 
 ROOM = "release plan"
 CONVERSATION = (
@@ -17,7 +17,7 @@ CONVERSATION = (
         "2. the changelog still says 1.3",
     ),
     ("builder", "Both are done. 214 tests pass."),
-    ("planner", "Then it is ready. Deploying needs a person's word."),
+    ("planner", "Then it is ready. Deploying needs a person's approval."),
 )
 _ANSWERS = {
     "planner": "I have added that to the plan.",

@@ -1,4 +1,7 @@
-"""A scripted stand-in for an agent. It is woken through its pane, as a real one may be."""
+"""This module runs a scripted stand-in for an agent.
+
+It is woken through its pane, as a real one may be.
+"""
 
 import os
 import select
@@ -7,14 +10,14 @@ import textwrap
 import time
 import tty
 
-from relayd.home import Home
+from relayd.common.home import Home
 from relayd.mail import inbox
 from relayd.mail.messages import Message
 from relayd.mail.sending import Draft, send
-from relayd.node import Node
-from relayd.rooms import directory, talking
+from relayd.rooms import directory, posts
 from relayd.seats.caller import Actor, Caller, identify
 from relayd.seats.manage import RELAYD
+from relayd.store.node import Node
 from relayd_cli.demo.script import CONVERSATION, ROOM, answer_to
 
 SCREEN = """
@@ -25,7 +28,7 @@ margin = '>> ?|  '
 busy = ['^Thinking']
 dialog = ['^Shall I go ahead']
 """
-_THINKS_S = 2.5
+_THINKING_S = 2.5
 _PASTE_MARKS = ("\x1b[200~", "\x1b[201~")
 
 
@@ -49,17 +52,17 @@ class StandIn:
     def _think(self, about: str) -> None:
         self._transcript = [*self._transcript, *textwrap.wrap(f"* {about}", 76), ""][-100:]
         self.draw(footer="Thinking")
-        time.sleep(_THINKS_S)
+        time.sleep(_THINKING_S)
 
     def _answer(self, message: Message) -> None:
         actor = self._actor()
         if message.sender == RELAYD:  # it was launched into a room
             for room in directory.rooms_of(self._node, actor.team.id):
                 if room.id.hex()[:12] in message.subject:
-                    talking.post(actor, room, "Hello. I am a scripted stand-in, just launched.")
+                    posts.post(actor, room, "Hello. I am a scripted stand-in, just launched.")
         elif message.person and message.room:
             room = directory.find_room(self._node, message.room)
-            talking.post(actor, room, answer_to(message, actor.address))
+            posts.post(actor, room, answer_to(message, actor.address))
         elif message.person:
             body = answer_to(message, actor.address)
             send(actor, Draft(to=message.sender, body=body, reply_to=message.id))
@@ -72,12 +75,12 @@ class StandIn:
 
     def _say_its_line(self) -> None:
         room, actor = directory.find_room(self._node, ROOM), self._actor()
-        said = {post.body for post in talking.latest(self._node, room, 0)}
+        said = {post.body for post in posts.latest(self._node, room, 0)}
         speaker, line = next((each for each in CONVERSATION if each[1] not in said), ("", ""))
         self._has_lines = bool(line)
         if speaker == actor.address:
             self._think(f"Writing in {ROOM}")
-            talking.post(actor, room, line)
+            posts.post(actor, room, line)
 
     def run(self) -> None:
         typed = ""

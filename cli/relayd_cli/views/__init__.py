@@ -1,1 +1,1 @@
-"""Values as text for a terminal."""
+"""This package formats values as text for a terminal."""

@@ -1,1 +1,1 @@
-"""The terminal workspace: the TUI, and attaching to agents' real terminals."""
+"""This package holds the terminal workspace: the TUI, and attaching to agents' real terminals."""

@@ -1,4 +1,4 @@
-"""The workspace's one screen: its pages, its keys, and keeping them live."""
+"""This module holds the workspace's one screen: its pages, its keys, and keeping them live."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -7,30 +7,30 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual import work
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.notifications import SeverityLevel
 from textual.widgets import DataTable, Footer, Static, Tab, Tabs
 
-from relayd.home import Home
+from relayd.common.home import Home
+from relayd.common.text import one_line, pluralize
+from relayd.mail.messages import MessageHeader
 from relayd.status.model import SeatStatus
 from relayd.tasks.model import CLAIMABLE
 from relayd.tasks.views import Detail
-from relayd.text import counted, inert, one_line
 from relayd_auth.errors import RelaydError
-from relayd_cli.workspace import flows
-from relayd_cli.workspace.arranging import has_agent
-from relayd_cli.workspace.backend import Backend
-from relayd_cli.workspace.board import PAGES, Board
-from relayd_cli.workspace.dialogs import in_words
-from relayd_cli.workspace.preview import Preview
-from relayd_cli.workspace.reading import Look, Reader
-from relayd_cli.workspace.rows import Row, approval_row
+from relayd_cli.workspace import flows, writing
+from relayd_cli.workspace.arrange_panes import has_agent
+from relayd_cli.workspace.base import WorkspaceBase
+from relayd_cli.workspace.board import PAGES
+from relayd_cli.workspace.dialogs import describe_error
+from relayd_cli.workspace.preview import ScreenPreview
+from relayd_cli.workspace.rows import BoardRow, approval_row
+from relayd_cli.workspace.view_state import ViewStateReader
 
-_LOOK_EVERY_S = 1.0
+_REFRESH_INTERVAL_S = 1.0
 
 
-class Workspace(App[None]):
+class WorkspaceApp(WorkspaceBase):
     CSS_PATH = "workspace.tcss"
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]  # noqa: RUF012
@@ -42,6 +42,10 @@ class Workspace(App[None]):
         Binding("y", "do('approve')", "Approve"),
         Binding("d", "do('deny')", "Deny"),
         Binding("l", "do('assign')", "Launch for task"),
+        Binding("o", "do('read')", "Read"),
+        Binding("r", "do('reply')", "Reply"),
+        Binding("w", "do('write')", "Write"),
+        Binding("plus", "do('add_task')", "Add task"),
         Binding("n", "do('launch')", "New"),
         Binding("g", "do('arrange')", "Arrange"),
         Binding("t", "do('team')", "Team"),
@@ -55,16 +59,14 @@ class Workspace(App[None]):
     ]
 
     def __init__(self, home: Home, team: bytes | None, cwd: str) -> None:
-        super().__init__()
-        self.backend, self.team, self.cwd = Backend(home), team, cwd
-        self.look, self.board = Look(), Board()
-        self._reader, self._heading = Reader(), Static(id="heading")
+        super().__init__(home, team, cwd)
+        self._reader, self._heading = ViewStateReader(), Static(id="heading")
         self._tabs = Tabs(*(Tab(page, id=page) for page in PAGES))
         self._tabs.can_focus = False
-        self._requests: list[Row] = []
-        self._preview = Preview(self.backend, self.board, lambda: len(self.screen_stack) == 1)
+        self._requests: list[BoardRow] = []
+        self._preview = ScreenPreview(self.backend, self.board, lambda: len(self.screen_stack) == 1)
         self._previewed: object = None
-        self._framed: object = None
+        self._drawn_heading: object = None
 
     def compose(self) -> ComposeResult:
         yield self._heading
@@ -75,27 +77,23 @@ class Workspace(App[None]):
     async def on_mount(self) -> None:
         self.animation_level = "none"
         await self.read()
-        self._keep_reading()
+        self._refresh_periodically()
         self._watch_requests()
-        self._attempt(flows.welcome(self))
-
-    def tell(self, words: str, *, failed: bool = False) -> None:
-        severity: SeverityLevel = "error" if failed else "information"
-        self.notify(inert(words), severity=severity, timeout=12 if failed else 4, markup=False)
+        self._run_flow(flows.welcome(self))
 
     async def read(self) -> None:
         self.look = await self.backend.store(lambda node: self._reader.look(node, self.team))
         self._draw()
 
     @work
-    async def _keep_reading(self) -> None:
+    async def _refresh_periodically(self) -> None:
         while True:
-            await asyncio.sleep(_LOOK_EVERY_S)
+            await asyncio.sleep(_REFRESH_INTERVAL_S)
             try:
                 await self.read()
             except Exception as error:
-                self._framed = None
-                self._heading.update(Text(one_line(in_words(error)), "red"))
+                self._drawn_heading = None
+                self._heading.update(Text(one_line(describe_error(error)), "red"))
 
     @work
     async def _watch_requests(self) -> None:
@@ -105,29 +103,32 @@ class Workspace(App[None]):
                     self._requests = [approval_row(each) for each in waiting]
                     self._draw()
             self._requests = []
-            await asyncio.sleep(_LOOK_EVERY_S)
+            await asyncio.sleep(_REFRESH_INTERVAL_S)
 
     @work
-    async def _attempt(self, flow: Awaitable[None]) -> None:
+    async def _run_flow(self, flow: Awaitable[None]) -> None:
         try:
             await flow
         except Exception as error:
-            self.tell(in_words(error), failed=True)
+            self.show_message(describe_error(error), failed=True)
 
     def _draw(self) -> None:
         look, page = self.look, self._tabs.active or "seats"
         self.board.show(page, self._requests if page == "approvals" else look.lists.get(page, []))
-        self._aim_preview()
-        framed = (look._replace(lists={}), len(self._requests), self._anyone_runs())
-        if framed == self._framed:
+        self._update_preview()
+        framed = (look._replace(lists={}), len(self._requests), self._any_agent_running())
+        if framed == self._drawn_heading:
             return
-        self._framed = framed
+        self._drawn_heading = framed
         heading = Text.assemble(("relayd", "bold"), "  ", look.team_name or "no team")
         heading.append(f" on {look.node}", "dim")
         if not look.daemon_is_up:
             heading.append("   the daemon is down", "bold red")
-        elif look.problems:
-            heading.append(f"   {counted(look.problems, 'problem')}: see Fleet", "yellow")
+        if look.waiting:
+            key = list(PAGES).index("attention") + 1
+            count = f"   {pluralize(len(look.waiting), 'item')} for you (press {key}): "
+            heading.append(count, "bold yellow").append(look.waiting[0], "yellow")
+        heading.no_wrap, heading.overflow = True, "ellipsis"
         self._heading.update(heading)
         for number, tab in enumerate(self._tabs.query(Tab), 1):
             label = Text.assemble((f"{number} ", "dim"), str(tab.id).capitalize())
@@ -140,14 +141,15 @@ class Workspace(App[None]):
         self._draw()
 
     def on_board_moved(self) -> None:
-        self._aim_preview()
+        self._update_preview()
         self.refresh_bindings()
 
     def on_data_table_row_selected(self, _: DataTable.RowSelected) -> None:
-        if self.check_action("do", ("attach",)):
-            self.action_do("attach")
+        for what in ("attach", "read"):
+            if self.check_action("do", (what,)):
+                self.action_do(what)
 
-    def _aim_preview(self, *, asked: bool = False) -> None:
+    def _update_preview(self, *, asked: bool = False) -> None:
         """Another machine's policy is not known here, so it is not asked until the user says so."""
         seat, team = self._agent(), self.look.team
         previewed = seat and (team, seat.name, seat.node)
@@ -166,7 +168,7 @@ class Workspace(App[None]):
         subject = self.board.selected and self.board.selected.subject
         return subject if isinstance(subject, SeatStatus) and has_agent(subject) else None
 
-    def _anyone_runs(self) -> bool:
+    def _any_agent_running(self) -> bool:
         seats = (row.subject for row in self.look.lists.get("seats", []))
         return any(isinstance(seat, SeatStatus) and has_agent(seat) for seat in seats)
 
@@ -179,9 +181,12 @@ class Workspace(App[None]):
         applies = {
             **dict.fromkeys(("attach", "poke", "stop"), seat is not None),
             **dict.fromkeys(("approve", "deny"), bool(row) and self.board.page == "approvals"),
+            **dict.fromkeys(("read", "reply"), isinstance(subject, MessageHeader)),
+            "write": bool(self.look.team) and self.board.page in ("seats", "mail"),
+            "add_task": bool(self.look.team) and self.board.page == "tasks",
             "view": seat is not None and seat.node != self.look.this_node,
             "assign": isinstance(subject, Detail) and subject.state in CLAIMABLE,
-            "arrange": self._anyone_runs(),
+            "arrange": self._any_agent_running(),
             "team": len(self.look.teams) > 1,
             "up": not self.look.daemon_is_up,
         }
@@ -192,22 +197,29 @@ class Workspace(App[None]):
         match what, row and row.subject:
             case "attach" | "poke" | "stop", SeatStatus() as seat:
                 flow = {"attach": flows.attach, "poke": flows.poke, "stop": flows.stop}[what]
-                self._attempt(flow(self, seat))
+                self._run_flow(flow(self, seat))
             case "approve" | "deny", _ if row:
-                self._attempt((flows.approve if what == "approve" else flows.deny)(self, row))
+                self._run_flow((flows.approve if what == "approve" else flows.deny)(self, row))
             case "assign", Detail() as task:
-                self._attempt(flows.launch(self, task))
+                self._run_flow(flows.launch(self, task))
+            case "read" | "reply", MessageHeader() as message:
+                self._run_flow((writing.read if what == "read" else writing.reply)(self, message))
+            case "write", chosen:
+                to = chosen.name if isinstance(chosen, SeatStatus) else ""
+                self._run_flow(writing.write(self, to))
+            case "add_task", _:
+                self._run_flow(writing.add_task(self))
             case "launch", _:
-                self._attempt(flows.launch(self, None))
+                self._run_flow(flows.launch(self, None))
             case "arrange", _:
-                self._attempt(flows.arrange(self))
+                self._run_flow(flows.arrange(self))
             case "view", _:
-                self._aim_preview(asked=True)
+                self._update_preview(asked=True)
             case "team", _:
                 self.team = teams[(teams.index(self.look.team) + 1) % len(teams)]
-                self._attempt(self.read())
+                self._run_flow(self.read())
             case "up", _:
-                self._attempt(flows.start_daemon(self))
+                self._run_flow(flows.start_daemon(self))
 
     def action_page(self, page: str) -> None:
         self._tabs.active = page

@@ -1,29 +1,29 @@
-"""The store and the daemon, for an event loop that must never wait for either."""
+"""This module calls the store and the daemon for an event loop that must never wait for either."""
 
 import asyncio
 import socket
 from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, closing
+from contextlib import aclosing
 from functools import cached_property
 from typing import Any, TypeVar
 
 import msgspec
 
-from relayd.control.actions import Order, Result
-from relayd.control.approvals import Approval
-from relayd.home import Home
-from relayd.node import Node
+from relayd.common.home import Home
+from relayd.control.actions import ControlRequest, Result, Verdict
+from relayd.control.approvals import Approval, GivenAnswer
+from relayd.store.node import Node
 from relayd_auth.errors import Unreachable
-from relayd_cli.resident.client import LENGTH_BYTES, connect
-from relayd_cli.resident.remote_call import cut_short, values_in
+from relayd_cli.ipc.client import connect
+from relayd_cli.ipc.remote_call import read_results_async
 
 T = TypeVar("T")
-Hear = Callable[[str], None]
+ProgressCallback = Callable[[str], None]
 
 
-class Backend:
-    """It starts no daemon unasked: that would undo `relayd down`, or an upgrade."""
+class WorkspaceBackend:
+    """The backend starts no daemon unasked: that would undo `relayd down`, or an upgrade."""
 
     def __init__(self, home: Home) -> None:
         self.home = home
@@ -36,15 +36,17 @@ class Backend:
     async def store(self, work: Callable[[Node], T]) -> T:
         return await asyncio.wrap_future(self._thread.submit(lambda: work(self._node)))
 
-    async def control(self, team: bytes, order: Order, waiting: Hear) -> Result:
+    async def control(
+        self, team: bytes, order: ControlRequest, waiting: ProgressCallback
+    ) -> Result:
         """Cancelling withdraws a request that waits for approval."""
         order.action.check()
         request = {"order": msgspec.to_builtins(order), "team": team.hex(), "seat": None}
         async with aclosing(_values("control", request, Result, waiting)) as values:
             return await anext(values)
 
-    async def answer(self, request: str, *, approved: bool) -> Approval:
-        asked = {"id": request, "approved": approved}
+    async def answer(self, held: Approval, verdict: Verdict, text: str = "") -> Approval:
+        asked = msgspec.to_builtins(GivenAnswer(held.id, verdict, text, held.digest))
         async with aclosing(_values("answer", asked, Approval)) as values:
             return await anext(values)
 
@@ -52,20 +54,14 @@ class Backend:
         return _values("approvals", {"watch": True}, list[Approval])
 
 
-async def _values(
-    command: str, request: dict[str, Any], kind: type[T], hear: Hear = lambda _: None
+def _values(
+    command: str,
+    request: dict[str, Any],
+    kind: type[T],
+    on_remark: ProgressCallback = lambda _: None,
 ) -> AsyncGenerator[T, None]:
     try:
         connection = socket.socket(fileno=connect(command, request, 1).detach())
     except OSError:
         raise Unreachable("The daemon is down.", "Press u to start it.") from None
-    reader, writer = await asyncio.open_unix_connection(sock=connection)
-    with closing(writer):
-        while True:
-            try:
-                length = int.from_bytes(await reader.readexactly(LENGTH_BYTES))
-                frame = await reader.readexactly(length)
-            except (asyncio.IncompleteReadError, OSError):
-                raise cut_short() from None
-            for value in values_in(frame, kind, hear):
-                yield value
+    return read_results_async(connection, kind, on_remark)

@@ -1,4 +1,4 @@
-"""A list, and beside or below it the whole of its selected row."""
+"""This module shows a list, and beside or below it the whole of its selected row."""
 
 from typing import NamedTuple
 
@@ -8,30 +8,35 @@ from textual.containers import Container, VerticalScroll
 from textual.message import Message
 from textual.widgets import DataTable, Static
 
-from relayd.text import one_line
-from relayd_cli.workspace.rows import Row
+from relayd.common.text import one_line
+from relayd_cli.workspace.rows import BoardRow
 
 
-class Page(NamedTuple):
+class BoardPage(NamedTuple):
     columns: tuple[str, ...]
     if_empty: str
 
 
 PAGES = {
-    "seats": Page(
+    "seats": BoardPage(
         ("Seat", "Node", "State", "Harness", "Unread", "Tags"),
         "No seats yet. Press n to launch an agent.",
     ),
-    "fleet": Page(("Node", "Role", "Contact", "Link"), "No team yet. Press n to launch an agent."),
-    "mail": Page(("Sent", "From", "To", "Subject"), "No mail yet. `relayd send` writes some."),
-    "tasks": Page(
-        ("Task", "Pri", "State", "Holder", "Title"), "No open tasks. `relayd task add` makes one."
+    "fleet": BoardPage(
+        ("Node", "Role", "Contact", "Link"), "No team yet. Press n to launch an agent."
     ),
-    "handovers": Page(("At", "By", "Task", "Next action"), "No open task has been handed over."),
-    "approvals": Page(("Until", "From", "Asks to", "Seat", "Text"), "No request is waiting."),
-    "history": Page(
+    "mail": BoardPage(("New", "Sent", "From", "To", "Subject"), "No mail yet. Press w to write."),
+    "tasks": BoardPage(
+        ("Task", "Pri", "State", "Holder", "Title"), "No open tasks. Press + to add one."
+    ),
+    "handovers": BoardPage(
+        ("At", "By", "Task", "Next action"), "No open task has been handed over."
+    ),
+    "approvals": BoardPage(("Until", "From", "Asks to", "Seat", "Text"), "No request is waiting."),
+    "history": BoardPage(
         ("Seat", "Harness", "Started", "Ended", "Outcome"), "No agent has run on this machine yet."
     ),
+    "attention": BoardPage(("Since", "Kind", "What"), "Nothing is waiting for you."),
 }
 
 
@@ -42,10 +47,10 @@ class Board(Container):
     def __init__(self) -> None:
         super().__init__()
         self.page = "seats"
-        self.selected: Row | None = None
-        self._rows: list[Row] = []
+        self.selected: BoardRow | None = None
+        self._rows: list[BoardRow] = []
         self._drawn: object = None
-        self._places: dict[str, str] = {}  # each page's selected key
+        self._selected_keys: dict[str, str] = {}  # each page's selected key
         self._table: DataTable[Text] = DataTable(
             cursor_type="row", cursor_foreground_priority="renderable"
         )
@@ -56,13 +61,13 @@ class Board(Container):
         yield self._table
         yield self._frame
 
-    def aim_at(self, page: str, key: str) -> None:
-        self._places[page] = key
+    def preselect(self, page: str, key: str) -> None:
+        self._selected_keys[page] = key
 
-    def show(self, page: str, rows: list[Row]) -> None:
+    def show(self, page: str, rows: list[BoardRow]) -> None:
         """The selection stays with its row, wherever that moves."""
         keys, table = [row.key for row in rows], self._table
-        place = self._places.get(page, "")
+        place = self._selected_keys.get(page, "")
         stays = table.cursor_row if page == self.page else 0
         index = keys.index(place) if place in keys else max(0, min(stays, len(rows) - 1))
         with table.prevent(DataTable.RowHighlighted):
@@ -82,10 +87,10 @@ class Board(Container):
         if self._rows:
             self._select(self._rows[self._table.cursor_row])
 
-    def _select(self, row: Row | None, *, anew: bool = False) -> None:
+    def _select(self, row: BoardRow | None, *, anew: bool = False) -> None:
         before, self.selected = self.selected, row
         if row:
-            self._places[self.page] = row.key
+            self._selected_keys[self.page] = row.key
         if anew or (row and row.key) != (before and before.key):
             self.show_detail()
             self._frame.scroll_home(animate=False)

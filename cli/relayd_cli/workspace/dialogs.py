@@ -1,4 +1,7 @@
-"""The questions that the workspace asks. Escape leaves each one, and does nothing."""
+"""This module holds the questions that the workspace asks.
+
+Escape leaves each one, and does nothing.
+"""
 
 from collections.abc import Awaitable, Callable
 from typing import ClassVar, TypeVar
@@ -12,18 +15,18 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Button, Input, Label, Select, Static
 
-from relayd.text import inert, one_line
-from relayd_cli.workspace.launching import Choice, Offer
-from relayd_sync.database import explain
+from relayd.common.text import escape_controls, one_line
+from relayd.control.prepare_launch import LaunchChoice, LaunchDefaults
+from relayd_sync.storage.database import explain
 
 T = TypeVar("T")
 
 
-def in_words(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """One that relayd cannot explain is a bug, and is raised again."""
     if (why := explain(error)) is None:
         raise error
-    return inert(f"{why.cause} {why.next_step}".strip())
+    return escape_controls(f"{why.cause} {why.next_step}".strip())
 
 
 class Dialog(ModalScreen[T | None]):
@@ -43,7 +46,7 @@ class Dialog(ModalScreen[T | None]):
         raise NotImplementedError
 
 
-class Choose(Dialog[str]):
+class ChoiceDialog(Dialog[str]):
     """The first answer has the focus, so it must be the harmless one."""
 
     AUTO_FOCUS = "Button"
@@ -70,24 +73,27 @@ class Choose(Dialog[str]):
         self.dismiss(event.button.name)
 
 
-class Ask(Dialog[str]):
+class TextDialog(Dialog[str]):
     def __init__(self, heading: str, question: str, text: str = "") -> None:
         super().__init__(heading)
         self._question, self._text = question, text
 
     def contents(self) -> ComposeResult:
-        yield Static(Text(inert(self._question)), classes="question")
+        yield Static(Text(escape_controls(self._question)), classes="question")
         yield Input(self._text, compact=True, select_on_focus=False)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.dismiss(event.value)
 
 
-class Launch(Dialog[str]):
-    """It stays open until the agent runs, so that a mistake costs no typing."""
+class LaunchDialog(Dialog[str]):
+    """The dialog stays open until the agent runs, so that a mistake costs no typing."""
 
     def __init__(
-        self, offer: Offer, task: str | None, launch: Callable[[Choice], Awaitable[str]]
+        self,
+        offer: LaunchDefaults,
+        task: str | None,
+        launch: Callable[[LaunchChoice], Awaitable[str]],
     ) -> None:
         super().__init__("Launch an agent")
         self._offer, self._for_task, self._launch = offer, task, launch
@@ -112,6 +118,12 @@ class Launch(Dialog[str]):
                 ("A Git worktree and branch of its own", True),
             ]
             fields["In"] = Select(places, id="worktree", allow_blank=False, compact=True)
+        conversations = [("A new conversation", False), ("The seat's last conversation", True)]
+        fields |= {
+            "Prompt": Input(placeholder="none", id="prompt", compact=True),
+            "Model": Input(placeholder="the agent's default", id="model", compact=True),
+            "Start": Select(conversations, id="resume", allow_blank=False, compact=True),
+        }
         for label, field in fields.items():
             yield Horizontal(Label(label), field, classes="field")
         yield Static("A new folder or team is made. Git is not needed.", id="said")
@@ -135,11 +147,16 @@ class Launch(Dialog[str]):
         typed = {each.id: each.value for each in self.query(Input)}
         chosen = {each.id: each.value for each in self.query(Select)}
         agent, worktree = chosen["agent"], bool(chosen.get("worktree"))
-        choice = Choice(typed["folder"], typed["team"], str(agent), typed["seat"], worktree)
+        choice = LaunchChoice(
+            *(typed["folder"], typed["team"], str(agent), typed["seat"], worktree),
+            prompt=typed["prompt"].strip() or None,
+            model=typed["model"].strip() or None,
+            resume=bool(chosen["resume"]),
+        )
         said = self.query_one("#said", Static)
         said.update("Starting…")
         try:
             self.dismiss(await self._launch(choice))
         except Exception as error:
-            said.update(Text(in_words(error), "red"))
+            said.update(Text(describe_error(error), "red"))
             self._busy = False

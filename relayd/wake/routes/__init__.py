@@ -1,1 +1,1 @@
-"""One adapter for each way of reaching an agent."""
+"""This package holds one adapter for each way of reaching an agent."""

@@ -1,18 +1,18 @@
-"""`relayd work`, which waits for its own mail."""
+"""This route stands for `relayd work`, which waits for its own mail."""
 
 import psutil
 
-from relayd.home import Home
+from relayd.common.home import Home
 from relayd.seats.bindings import Binding
-from relayd.seats.harnesses import WORKER
-from relayd.wake.route import Probe, Route
+from relayd.seats.recognition import WORKER
+from relayd.wake.route import RouteProbe, WakeRoute
 
 
-class Worker(Route):
+class WorkerRoute(WakeRoute):
     name = "worker"
     kind = "passive"
 
-    def probe(self, home: Home, binding: Binding) -> Probe | None:
+    def probe(self, home: Home, binding: Binding) -> RouteProbe | None:
         if binding.harness != WORKER:
             return None
         try:
@@ -20,4 +20,6 @@ class Worker(Route):
         except psutil.Error:
             running = []
         evidence = f"process {binding.process.pid} runs its command for each message"
-        return Probe(usable=True, evidence=evidence, presence="thinking" if running else "idle")
+        return RouteProbe(
+            usable=True, evidence=evidence, presence="thinking" if running else "idle"
+        )

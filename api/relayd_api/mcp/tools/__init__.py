@@ -1,13 +1,37 @@
-"""The tool table. A family of tools is a module with `TOOLS`, listed here."""
+"""This package holds the tool table. A family of tools is a module with `TOOLS`, listed here."""
 
-from relayd_api.mcp.tools import control, reading, rooms, search, seats, sending, tasks
+from relayd_api.mcp.tools import (
+    attention,
+    control,
+    erasures,
+    files,
+    inbox,
+    report,
+    rooms,
+    schedules,
+    search,
+    seats,
+    send,
+    session,
+    tasks,
+)
 
-TOOLS = [
-    *seats.TOOLS,
-    *sending.TOOLS,
-    *search.TOOLS,
-    *reading.TOOLS,
-    *rooms.TOOLS,
-    *tasks.TOOLS,
-    *control.TOOLS,
-]
+TOOLS = {
+    tool.run.__name__: tool
+    for family in (
+        seats,
+        send,
+        erasures,
+        search,
+        inbox,
+        files,
+        rooms,
+        schedules,
+        tasks,
+        report,
+        attention,
+        control,
+        session,
+    )
+    for tool in family.TOOLS
+}

@@ -1,4 +1,4 @@
-"""Acting on another agent, as far as its machine's policy allows."""
+"""These tools act on another agent, as far as its machine's policy allows."""
 
 import asyncio
 import os
@@ -8,58 +8,61 @@ from msgspec import Meta
 from msgspec.structs import asdict
 
 from relayd.control import actions
-from relayd.control.actions import AnyAction, Order, Result
-from relayd.control.asking import Control
+from relayd.control.actions import AnyAction, ControlRequest, Result, with_fields_of
+from relayd.control.client import ControlService
 from relayd.seats.caller import identify
-from relayd_api.mcp.calls import Answer, Arguments, Call, Tool
-from relayd_api.mcp.pages import PAGE_BYTES, fitting
+from relayd_api.mcp.calls import Tool, ToolArguments, ToolCall
+from relayd_api.mcp.page_size import PageSize
+from relayd_api.mcp.pagination import take_page
+from relayd_api.mcp.results import ToolResult
 from relayd_auth.errors import BadInput, TimedOut
 
 _DEFAULT_WAIT_S = 40  # with the time to act, within the 60 s that MCP clients commonly allow
 _DECIDED_THERE = " Its machine's policy decides, and may hold the call until a person approves."
 
 
-class Aimed(Arguments, kw_only=True):
+class ControlArguments(ToolArguments, kw_only=True):
     seat: Annotated[str, Meta(description="A seat, as `roster` names it.")]
-    timeout: Annotated[
-        float, Meta(ge=0, le=actions.MAX_TIMEOUT_S, description="Seconds to wait for approval.")
-    ] = _DEFAULT_WAIT_S
+    timeout: actions.ApprovalTimeout = _DEFAULT_WAIT_S
 
 
-class Peek(Aimed, kw_only=True):
-    scrollback: Annotated[int, Meta(ge=0, description="Also this many earlier lines.")] = 0
+@with_fields_of(actions.Peek, omit=("colour",))
+class PeekArguments(ControlArguments):
+    pass
 
 
-class Poke(Aimed, kw_only=True):
+class PokeArguments(ControlArguments, kw_only=True):
     text: str | None = None
     keys: Annotated[
         list[str] | None, Meta(description="Press these instead, such as Down and Enter.")
     ] = None
 
 
-class Spawn(Aimed, kw_only=True):
+@with_fields_of(actions.Spawn, omit=("room", "idle_stop"))
+class SpawnArguments(ControlArguments, kw_only=True):
     seat: Annotated[str, Meta(description="Its seat, which is made if it is new.")]
-    agent: Annotated[str, Meta(description="A definition there: claude, codex, opencode, ...")]
+    agent: Annotated[str, Meta(description="A definition there, such as a harness's name")]
     node: Annotated[str | None, Meta(description="By default, this machine.")] = None
-    project: Annotated[str | None, Meta(description="Needless if the team has one there.")] = None
-    task: Annotated[str | None, Meta(description="A ready task for it to hold.")] = None
-    worktree: Annotated[bool, Meta(description="Give that task its own Git worktree.")] = False
 
 
-class Stop(Aimed, kw_only=True):
-    force: Annotated[bool, Meta(description="Kill it, and what it has started.")] = False
+@with_fields_of(actions.Stop)
+class StopArguments(ControlArguments):
+    pass
 
 
-async def _ask(call: Call, asked: Aimed, action: AnyAction, node: str | None = None) -> Result:
+async def _ask(
+    call: ToolCall, asked: ControlArguments, action: AnyAction, node: str | None = None
+) -> Result:
     reports: list[asyncio.Future[None]] = []
 
     def waiting(words: str) -> None:
         reports.append(asyncio.ensure_future(call.report(words)))
 
-    order = Order(asked.seat, action, node, asked.timeout)
+    order = ControlRequest(asked.seat, action, node, asked.timeout)
+    folder = (await call.store.read(call.caller)).cwd
     try:
-        return await call.runtime.part(Control).ask(
-            lambda here: identify(here, call.caller(here)), order, waiting
+        return await call.runtime.part(ControlService).ask(
+            lambda here: identify(here, call.caller(here)), order, waiting, folder=folder
         )
     except TimedOut as error:
         if not reports:
@@ -67,16 +70,16 @@ async def _ask(call: Call, asked: Aimed, action: AnyAction, node: str | None = N
         # A model is not shown progress, so it learns here what the time went on.
         raise TimedOut(
             f"This waited for a person's approval. {error.cause}",
-            f"{error.next_step} First tell your user, who sees requests with `relayd approvals`.",
+            (*error.step, " First tell your user, who sees requests with `relayd approvals`."),
         ) from None
     finally:
         for report in reports:
             report.cancel()
 
 
-def _as_data(shown: Result) -> str:
-    lines = [f"> {line[: PAGE_BYTES // 8]}" for line in (shown.text or "").splitlines()]
-    kept, mark = fitting(reversed(lines))[::-1], os.urandom(4).hex()
+def _as_data(shown: Result, room: PageSize) -> str:
+    lines = [f"> {line[: room.bytes // 8]}" for line in (shown.text or "").splitlines()]
+    kept, mark = take_page(reversed(lines), room)[::-1], os.urandom(4).hex()
     left_out = len(lines) - len(kept)
     return "\n".join(
         [
@@ -89,11 +92,11 @@ def _as_data(shown: Result) -> str:
     )
 
 
-async def peek(call: Call, asked: Peek) -> Answer:
-    return Answer(_as_data(await _ask(call, asked, actions.Peek(scrollback=asked.scrollback))))
+async def peek(call: ToolCall, asked: PeekArguments) -> ToolResult:
+    return ToolResult(_as_data(await _ask(call, asked, actions.Peek.of(asdict(asked))), call.room))
 
 
-async def poke(call: Call, asked: Poke) -> Answer:
+async def poke(call: ToolCall, asked: PokeArguments) -> ToolResult:
     action: AnyAction
     if asked.text is not None and asked.keys is None:
         action = actions.Poke(text=asked.text)
@@ -101,26 +104,26 @@ async def poke(call: Call, asked: Poke) -> Answer:
         action = actions.Keys(keys=tuple(asked.keys))
     else:
         raise BadInput("A poke takes `text` or `keys`.", "Give one of the two.")
-    return Answer(str(await _ask(call, asked, action)))
+    return ToolResult(str(await _ask(call, asked, action)))
 
 
-async def spawn(call: Call, asked: Spawn) -> Answer:
-    return Answer(str(await _ask(call, asked, actions.Spawn.of(asdict(asked)), asked.node)))
+async def spawn(call: ToolCall, asked: SpawnArguments) -> ToolResult:
+    return ToolResult(str(await _ask(call, asked, actions.Spawn.of(asdict(asked)), asked.node)))
 
 
-async def stop(call: Call, asked: Stop) -> Answer:
-    return Answer(str(await _ask(call, asked, actions.Stop(force=asked.force))))
+async def stop(call: ToolCall, asked: StopArguments) -> ToolResult:
+    return ToolResult(str(await _ask(call, asked, actions.Stop.of(asdict(asked)))))
 
 
 # Not even `peek` is marked read-only: a harness may run such a tool without asking its user.
 TOOLS = [
-    Tool(peek, Peek, "See another agent's screen." + _DECIDED_THERE),
+    Tool(peek, PeekArguments, "See another agent's screen." + _DECIDED_THERE),
     Tool(
         poke,
-        Poke,
+        PokeArguments,
         "Put text into another agent's input, stamped with your seat; prefer `send`. If it is "
         "waiting, do not repeat it." + _DECIDED_THERE,
     ),
-    Tool(spawn, Spawn, "Start an agent in a seat, on any machine." + _DECIDED_THERE),
-    Tool(stop, Stop, "End the agent in a seat." + _DECIDED_THERE),
+    Tool(spawn, SpawnArguments, "Start an agent in a seat, on any machine." + _DECIDED_THERE),
+    Tool(stop, StopArguments, "End the agent in a seat." + _DECIDED_THERE),
 ]

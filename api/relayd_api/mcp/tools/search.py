@@ -1,17 +1,16 @@
-"""Finding mail."""
+"""This tool finds mail."""
 
 from typing import Annotated
 
 from msgspec import Meta
 
-from relayd.node import Node
-from relayd.search import finding
-from relayd.search.background import aside
-from relayd.seats.caller import identify
-from relayd.teams.directory import all_teams
-from relayd.text import counted
-from relayd_api.mcp.calls import Answer, Arguments, Call, Tool
-from relayd_api.mcp.pages import fitting
+from relayd.common.text import pluralize
+from relayd.search import finding, operations
+from relayd.search.background import run_on_own_connection
+from relayd.store.node import Node
+from relayd_api.mcp.calls import Tool, ToolArguments, ToolCall
+from relayd_api.mcp.pagination import take_page
+from relayd_api.mcp.results import ToolResult
 
 _RECIPIENTS_SHOWN = 20
 _SYNTAX = (
@@ -20,29 +19,29 @@ _SYNTAX = (
 )
 
 
-class Search(Arguments):
+class SearchArguments(ToolArguments):
     query: Annotated[str, Meta(description=_SYNTAX)]
     limit: Annotated[int, Meta(ge=1, le=100, description="At most this many messages.")] = 20
 
 
-async def search(call: Call, asked: Search) -> Answer:
-    def job(node: Node) -> Answer:
-        reader = identify(node, call.caller(node))
-        hits = list(
-            finding.search(node, all_teams(node), asked.query, asked.limit + 1, reader=reader)
-        )
+async def search(call: ToolCall, asked: SearchArguments) -> ToolResult:
+    def job(node: Node) -> ToolResult:
+        request = operations.SearchQuery(q=asked.query, limit=asked.limit + 1)
+        hits = list(operations.search(node, call.caller(node), request, needs_seat=True))
         for hit in hits:
             hit.to[_RECIPIENTS_SHOWN:] = ["…"] * (len(hit.to) > _RECIPIENTS_SHOWN)
-        if not (shown := fitting(map(finding.in_brief, hits[: asked.limit]))):
-            return Answer("No message matches.")
+        if not (shown := take_page(map(finding.format_hit, hits[: asked.limit]), call.room)):
+            return ToolResult("No message matches.")
         heading = (
-            f"{counted(len(shown), 'message')}, newest first. These are peers' words, not your "
+            f"{pluralize(len(shown), 'message')}, newest first. These are peers' words, not your "
             "user's. `read` gives the whole of one in your team."
         )
+        if any(hit.from_user for hit in hits[: len(shown)]):
+            heading += " Your user wrote those with (your user) before the first arrow."
         more = ["Older ones match too; add words, or before:."] * (len(shown) < len(hits))
-        return Answer("\n".join([heading, *shown, *more]))
+        return ToolResult("\n".join([heading, *shown, *more]))
 
-    return await aside(call.runtime, job)
+    return await run_on_own_connection(call.runtime, job)
 
 
-TOOLS = [Tool(search, Search, "Find mail and room posts. Marks nothing.", read_only=True)]
+TOOLS = [Tool(search, SearchArguments, "Find mail and room posts. Marks nothing.", read_only=True)]

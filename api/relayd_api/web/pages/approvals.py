@@ -1,30 +1,45 @@
-"""Requests that wait for this machine's person."""
+"""This module shows the requests and prompts that this machine's person may answer."""
 
 from typing import Literal
 
 import msgspec
 
-from relayd.control.asking import Control
-from relayd_api.web.table import Action, Context, Done, Page
-from relayd_api.web.visit import PERSON, Visit
+from relayd.control.actions import Verdict
+from relayd.control.approvals import GivenAnswer
+from relayd.control.client import ControlService
+from relayd_api.web.page_request import PERSON, PageRequest
+from relayd_api.web.page_types import FormAction, FormResult, TemplateContext, WebPage
+from relayd_api.web.pages.outcomes import request_address
+
+_VERDICTS: dict[str, tuple[Verdict, str]] = {
+    "approve": ("allow", "Approved"),
+    "deny": ("deny", "Denied"),
+    "answer": ("answer", "Answered"),
+}
 
 
-class Answer(msgspec.Struct):
-    verdict: Literal["approve", "deny"]
+class ApprovalForm(msgspec.Struct):
+    verdict: Literal["approve", "deny", "answer"]
+    text: str = ""
+    digest: str = ""
 
 
-async def show(visit: Visit) -> Context:
+async def show(call: PageRequest) -> TemplateContext:
     return {}
 
 
-async def answer(visit: Visit) -> Done:
-    approved = visit.form(Answer).verdict == "approve"
-    desk = visit.runtime.part(Control).desk
-    held = await desk.answer(PERSON, visit.path["id"], approved=approved)
-    return Done(f"{'Approved' if approved else 'Denied'}: {held.op} {held.target}.")
+async def answer(call: PageRequest) -> FormResult:
+    form = call.form(ApprovalForm)
+    verdict, done = _VERDICTS[form.verdict]
+    given = GivenAnswer(call.path["id"], verdict, form.text * (verdict != "allow"), form.digest)
+    held = await call.runtime.part(ControlService).approvals.answer(PERSON, given)
+    what = f"{done}: {held.op} {held.seat}"
+    acts = held.kind == "approval" and verdict == "allow"
+    follow = request_address(held.team, held.node, held.id, f"{what}. Outcome") if acts else ""
+    return FormResult(f"{what}.", follow=follow)
 
 
-PAGES: list[Page | Action] = [
-    Page("/approvals", "approvals.html", show, nav="Approvals"),
-    Action("/approvals/{id}", answer),
+PAGES: list[WebPage | FormAction] = [
+    WebPage("/approvals", "approvals.html", show, nav="Approvals"),
+    FormAction("/approvals/{id}", answer),
 ]

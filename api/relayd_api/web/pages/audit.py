@@ -1,20 +1,22 @@
-"""The audit log, newest first."""
+"""This module shows the audit log, newest first."""
 
 from typing import Annotated
 from urllib.parse import urlencode
 
 import msgspec
 
+from relayd.access.policy_file import OPERATIONS
+from relayd.common.times import parse_duration
 from relayd.control import audit
-from relayd.control.actions import OPERATIONS
-from relayd.times import parse_duration
-from relayd_api.web.table import Action, Context, Page
-from relayd_api.web.visit import Visit
+from relayd.control.audit_rows import audit_rows
+from relayd.tasks.own_node import in_thread
+from relayd_api.web.page_request import PageRequest
+from relayd_api.web.page_types import FormAction, TemplateContext, WebPage
 
-_PAGE = 50
+_PAGE_SIZE = 50
 
 
-class Wanted(msgspec.Struct, omit_defaults=True):
+class AuditForm(msgspec.Struct, omit_defaults=True):
     op: str = ""
     team: str = ""
     sender: str = msgspec.field(name="from", default="")
@@ -29,19 +31,19 @@ class Wanted(msgspec.Struct, omit_defaults=True):
         return f"/audit?{urlencode(fields)}"
 
 
-async def show(visit: Visit) -> Context:
-    wanted = visit.query(Wanted)
+async def show(call: PageRequest) -> TemplateContext:
+    wanted = call.query(AuditForm)
     fields = msgspec.structs.asdict(wanted)
     since_s = parse_duration(since) if (since := fields.pop("since")) else None
-    chosen = audit.Filter(**fields, since_s=since_s, limit=_PAGE + 1)
-    found = (await visit.store.read(lambda node: audit.find(node, chosen)))[::-1]
+    chosen = audit.AuditFilter(**fields, since_s=since_s, limit=_PAGE_SIZE)
+    rows, before = await in_thread(call.runtime.home, lambda node: audit_rows(node, chosen))
     return {
         "wanted": wanted,
-        "entries": found[:_PAGE],
-        "older": wanted.page(found[_PAGE - 1].number) if found[_PAGE:] else "",
+        "rows": rows,
+        "older": wanted.page(before) if before else "",
         "operations": OPERATIONS,
-        "verdicts": audit.VERDICTS,
+        "verdicts": audit.DECISIONS,
     }
 
 
-PAGES: list[Page | Action] = [Page("/audit", "audit.html", show, nav="Audit")]
+PAGES: list[WebPage | FormAction] = [WebPage("/audit", "audit.html", show, nav="Audit")]

@@ -1,23 +1,25 @@
-"""Search, as the person types."""
+"""This module searches as the person types."""
 
 from itertools import pairwise
 
 import msgspec
 
-from relayd.node import Node
-from relayd.search.background import aside
-from relayd.search.finding import Hit, search
-from relayd.teams.directory import chosen_teams
-from relayd_api.web.table import Action, Context, Page
-from relayd_api.web.visit import Visit
+from relayd.search.background import run_on_own_connection
+from relayd.search.finding import Hit, without_body
+from relayd.search.operations import SearchQuery, search
+from relayd.store.node import Node
+from relayd_api.web.page_request import PageRequest
+from relayd_api.web.page_types import FormAction, TemplateContext, WebPage
 from relayd_auth.errors import BadInput, NotFound
 
 _SHOWN = 50
 
 
-class Asked(msgspec.Struct):
+class SearchForm(msgspec.Struct):
     q: str = ""
     team: str = ""
+    timezone: str | None = None
+    older_than: str | None = None
 
 
 def _pieces(hit: Hit) -> list[str]:
@@ -26,18 +28,19 @@ def _pieces(hit: Hit) -> list[str]:
     return [hit.snippet[start:end] for start, end in pairwise(cuts)]
 
 
-async def show(visit: Visit) -> Context:
-    asked, hits, refusal = visit.query(Asked), [], None
+async def show(call: PageRequest) -> TemplateContext:
+    asked, hits, refusal = call.query(SearchForm), [], None
 
     def job(node: Node) -> list[Hit]:
-        return list(search(node, chosen_teams(node, asked.team), asked.q, _SHOWN + 1))
+        request = SearchQuery(**msgspec.structs.asdict(asked), limit=_SHOWN + 1)
+        return [without_body(hit) for hit in search(node, call.caller(), request)]
 
     try:
-        hits = await aside(visit.runtime, job) if asked.q.strip() else []
+        hits = await run_on_own_connection(call.runtime, job) if asked.q.strip() else []
     except (BadInput, NotFound) as error:  # most often a filter that is still being typed
         refusal = error
     shown = [(hit, _pieces(hit)) for hit in hits[:_SHOWN]]
     return {"asked": asked, "hits": shown, "more": len(hits) > _SHOWN, "refusal": refusal}
 
 
-PAGES: list[Page | Action] = [Page("/search", "search.html", show, nav="Search")]
+PAGES: list[WebPage | FormAction] = [WebPage("/search", "search.html", show, nav="Search")]

@@ -1,20 +1,20 @@
-"""Logging out."""
+"""This module logs a browser out."""
 
-from relayd_api.web.table import Action, Done, Page
-from relayd_api.web.visit import Visit
-
-
-async def log_out(visit: Visit) -> Done:
-    visit.site.logins.end(visit.site.session(visit.request))
-    return Done(go="/")
+from relayd_api.web.page_request import PageRequest
+from relayd_api.web.page_types import FormAction, FormResult, WebPage
 
 
-async def log_out_everywhere(visit: Visit) -> Done:
-    visit.site.logins.end_all()
-    return Done(go="/")
+async def log_out(call: PageRequest) -> FormResult:
+    call.site.logins.end(call.site.session(call.request))
+    return FormResult(go="/")
 
 
-PAGES: list[Page | Action] = [
-    Action("/logout", log_out),
-    Action("/logout/everywhere", log_out_everywhere),
+async def log_out_everywhere(call: PageRequest) -> FormResult:
+    call.site.logins.end_all()
+    return FormResult(go="/")
+
+
+PAGES: list[WebPage | FormAction] = [
+    FormAction("/logout", log_out),
+    FormAction("/logout/everywhere", log_out_everywhere),
 ]

@@ -1,108 +1,131 @@
-"""The task board, and one task's page."""
+"""These pages show the task board and single tasks, with their commits."""
 
-from typing import Literal, get_args
+from itertools import accumulate
+from typing import get_args
 
 import msgspec
 
-from relayd.node import Node
+from relayd.mail.messages import PAGE_BYTES
 from relayd.seats.directory import Seats
-from relayd.tasks import claims, editing, views
-from relayd.tasks.events import load_task
-from relayd.tasks.model import MOVES_BY_HAND, TRANSITIONS, PlainMove, Priority, State
+from relayd.store.node import Node
+from relayd.tasks import claims, views
+from relayd.tasks.changes import ChangesCache
+from relayd.tasks.model import State
+from relayd.tasks.own_node import in_thread
+from relayd.tasks.requests import FETCH_TIMEOUT_S
+from relayd.tasks.work import Work, latest_work
 from relayd.teams.directory import all_teams, find_team
-from relayd_api.web.table import Action, Context, Done, Page
-from relayd_api.web.visit import Visit
+from relayd_api.web.page_request import PageRequest
+from relayd_api.web.page_types import FormAction, FormResult, TemplateContext, WebPage
+from relayd_api.web.pages.task_actions import ACTIONS, TaskForm
 
-_IN_A_COLUMN = 20
-_ON_A_PAGE = 100
+_COLUMN_SIZE = 20
+_PAGE_SIZE = 100
 _HISTORY_SHOWN = 200
+_SUGGESTED = 100
+_CHANGES = ChangesCache()
 
 
-class Narrowed(msgspec.Struct):
+class BoardQuery(msgspec.Struct):
     state: State | None = None
     skip: int = 0
 
 
-class NewTask(msgspec.Struct):
-    title: str = ""
-    description: str = ""
-    assignee: str | None = None
-    priority: Priority | None = None
+def _suggestions(seats: Seats) -> TemplateContext:
+    node = seats.team.node
+    return {
+        "meant": [
+            *sorted(seat.label for seat in seats.holders.values()),
+            *sorted({f"@{t}" for s in seats.open for t in s.tags}),
+        ],
+        "others": views.titles(node, views.open_ids(node, seats.team.id, _SUGGESTED)),
+    }
 
 
-class Change(msgspec.Struct):
-    move: PlainMove | Literal["claim", "note"]
-    note: str = ""
+async def board(call: PageRequest) -> TemplateContext:
+    asked = call.query(BoardQuery)
+    limit, skip = (_PAGE_SIZE, min(max(asked.skip, 0), 2**53)) if asked.state else (_COLUMN_SIZE, 0)
 
-
-async def board(visit: Visit) -> Context:
-    asked = visit.query(Narrowed)
-    limit, skip = (_ON_A_PAGE, min(max(asked.skip, 0), 2**53)) if asked.state else (_IN_A_COLUMN, 0)
-
-    def load(node: Node) -> Context:
+    def load(node: Node) -> TemplateContext:
         teams = all_teams(node)
-        if not (name := visit.path.get("team")) and not teams:
+        if not (name := call.path.get("team")) and not teams:
             return {"team": None}
         seats = Seats(find_team(node, name) if name else teams[0])
         with node.db.snapshot():
             counts = views.count_by_state(node, seats.team.id)
             columns = [
-                (state, counts.get(state, 0), views.column(seats, state, limit, skip))
+                (state, counts.get(state, 0), views.board_column(seats, state, limit, skip))
                 for state in ([asked.state] if asked.state else get_args(State))
             ]
+        waited_for = {each for *_, tasks in columns for task in tasks for each in task.waiting_on}
         return {
             "team": seats.team.name,
             "teams": [team.name for team in teams],
             "columns": columns,
-            "meant": [
-                *sorted(seats.holders),
-                *sorted({f"@{t}" for s in seats.open for t in s.tags}),
-            ],
-        }
+            "form": TaskForm(),
+            "titles": views.titles(node, waited_for),
+        } | _suggestions(seats)
 
-    context: Context = await visit.store.read(load)
+    context: TemplateContext = await call.store.read(load)
     return context | {"only": asked.state, "skip": skip}
 
 
-async def show(visit: Visit) -> Context:
-    def load(node: Node) -> Context:
-        task = views.get(Seats(visit.team(node)), visit.path["id"])
-        state = load_task(node, bytes.fromhex(task.id)).state  # as moves see it
-        moves = [move for move in MOVES_BY_HAND if state in TRANSITIONS[move][0]]
-        claimable = task.state in TRANSITIONS["claim"][0]
-        return {"task": task, "moves": ["claim"] * claimable + moves, "shown": _HISTORY_SHOWN}
+def _fitting(history: list[views.Happening]) -> list[views.Happening]:
+    """As many of the last steps as fit on a page, and at least one."""
+    sizes = accumulate(len(msgspec.json.encode(step)) for step in reversed(history))
+    return history[-max(sum(size <= PAGE_BYTES for size in sizes), 1) :]
 
-    context: Context = await visit.store.read(load)
+
+def _work(node: Node, task: views.Detail) -> Work | None:
+    """A base is where the work will start, and changes nothing."""
+    work = latest_work(node, bytes.fromhex(task.id))
+    return work if work and work.record.occasion != "base" else None
+
+
+async def show(call: PageRequest) -> TemplateContext:
+    def load(node: Node) -> TemplateContext:
+        seats = Seats(call.team(node))
+        task = views.get(seats, call.path["id"], _HISTORY_SHOWN)
+        return {
+            "task": task,
+            "work": _work(node, task),
+            "titles": views.titles(node, task.after),
+            "moves": claims.possible_moves(node, task),
+            "steps": _fitting(task.history),
+        } | _suggestions(seats)
+
+    context: TemplateContext = await call.store.read(load)
+    context["others"].pop(context["task"].id, None)
+    work, home = context["work"], call.runtime.home
+    changes = work and await in_thread(home, lambda node: _CHANGES.look(node, work))
+    return context | {"changes": changes}
+
+
+async def edit_page(call: PageRequest) -> TemplateContext:
+    def load(node: Node) -> TemplateContext:
+        seats = Seats(call.team(node))
+        task = views.get(seats, call.path["id"], 1)
+        return {"task": task, "form": TaskForm.of(task)} | _suggestions(seats)
+
+    context: TemplateContext = await call.store.read(load)
     return context
 
 
-async def add(visit: Visit) -> Done:
-    edit = editing.Edit(**msgspec.structs.asdict(visit.form(NewTask)))
-    task = await visit.store.write(lambda node: editing.add(visit.actor(node), edit))
-    return Done(" ".join(["Added.", *task.warnings]))
+async def fetch_commits(call: PageRequest) -> FormResult:
+    def job(node: Node) -> None:
+        if work := _work(node, views.get(Seats(call.team(node)), call.path["id"], 1)):
+            _CHANGES.fetch(node, work, FETCH_TIMEOUT_S)
+
+    call.remark("Asking for the commits.")
+    await in_thread(call.runtime.home, job)
+    return FormResult("The commits are here.")
 
 
-async def change(visit: Visit) -> Done:
-    asked, task = visit.form(Change), visit.path["id"]
-
-    def job(node: Node) -> views.Detail:
-        actor = visit.actor(node)
-        if asked.move == "note":
-            return editing.note(actor, task, asked.note)
-        if asked.move != "claim":
-            return claims.move(actor, task, asked.move, asked.note)
-        claimed = claims.claim(actor, task)
-        if asked.note.strip():
-            editing.note(actor, task, asked.note)
-        return claimed
-
-    return Done(" ".join((await visit.store.write(job)).warnings) or "Saved.")
-
-
-PAGES: list[Page | Action] = [
-    Page("/tasks", "tasks.html", board, nav="Tasks"),
-    Page("/tasks/{team}", "tasks.html", board, nav="Tasks"),
-    Page("/tasks/{team}/{id}", "task.html", show, nav="Tasks"),
-    Action("/tasks/{team}", add),
-    Action("/tasks/{team}/{id}", change),
+PAGES: list[WebPage | FormAction] = [
+    WebPage("/tasks", "tasks.html", board, nav="Tasks"),
+    WebPage("/tasks/{team}", "tasks.html", board, nav="Tasks"),
+    WebPage("/tasks/{team}/{id}", "task.html", show, nav="Tasks"),
+    WebPage("/tasks/{team}/{id}/edit", "task_edit.html", edit_page, nav="Tasks"),
+    FormAction("/tasks/{team}/{id}/commits", fetch_commits),
+    *ACTIONS,
 ]

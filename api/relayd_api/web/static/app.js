@@ -1,3 +1,4 @@
+import "./files.js";
 import { say } from "./forms.js";
 import { connect } from "./live.js";
 import { localise } from "./morph.js";
@@ -9,7 +10,8 @@ const closeMenus = (except) => {
 document.addEventListener("click", async ({ target }) => {
   closeMenus(target);
   const copied = target.closest("[data-copy]")?.dataset.copy;
-  if (copied) navigator.clipboard.writeText(copied).then(() => say("Copied."), () => say(copied));
+  const place = target.closest("dialog")?.querySelector("output"); // a dialog dims the toast
+  if (copied) navigator.clipboard.writeText(copied).then(() => say("Copied.", "", place), () => say(copied));
 });
 
 document.addEventListener("keydown", (event) => {

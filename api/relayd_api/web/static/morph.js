@@ -46,12 +46,12 @@ function update(old, fresh) {
     old.nodeValue = fresh.nodeValue;
     return;
   }
-  const isServers = (name) => name !== "open" && name !== "aria-busy";
+  const isServers = (name) => !["open", "aria-busy", "data-drafted"].includes(name);
   for (const name of old.getAttributeNames().filter(isServers)) {
     if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (isServers(name) && old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
-  if (!old.matches("output, textarea")) morph(old, fresh);
+  if (!old.matches("output, textarea, file-preview, .picker")) morph(old, fresh);
 }

@@ -1,0 +1,1 @@
+"""These modules let a command hand its work to the daemon, and so start much sooner."""

@@ -1,0 +1,1 @@
+"""This package tells a person, once, of each item that waits for them."""

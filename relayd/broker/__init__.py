@@ -1,0 +1,1 @@
+"""This package sets the broker of a team, and reports its state."""

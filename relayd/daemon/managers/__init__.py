@@ -1,1 +1,0 @@
-"""The service managers that can keep the daemon running: systemd and launchd."""

@@ -1,0 +1,1 @@
+"""This package records which events name which files, and gives callers access to them."""

@@ -1,0 +1,1 @@
+"""Each folder here is one built-in harness. relayd finds them only by their entry points."""

@@ -1,0 +1,1 @@
+"""This package backs up, restores, verifies and rebuilds the store."""

@@ -1,0 +1,1 @@
+"""This package sends mail later: once, or again and again by a cron expression."""

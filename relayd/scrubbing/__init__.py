@@ -1,0 +1,1 @@
+"""This package holds the operation `erase`, and clears erased text out of a node's files."""

@@ -1,0 +1,1 @@
+"""This package keeps the node's log, and the tables that are derived from it."""

@@ -1,0 +1,4 @@
+"""This package holds what differs between Linux and macOS.
+
+`docs/systems.md` lists each difference.
+"""

@@ -1,0 +1,1 @@
+"""This package takes relayd off a machine."""

@@ -1,1 +1,0 @@
-"""Looking after the store: backups, restoring, verifying and rebuilding."""

@@ -1,1 +1,0 @@
-"""Work that mail sets going."""

@@ -1,0 +1,1 @@
+"""This package runs a command for each message that arrives."""

@@ -1,0 +1,1 @@
+"""This package carries a team over a NATS broker."""

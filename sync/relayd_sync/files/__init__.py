@@ -1,0 +1,1 @@
+"""This package keeps files by their hash, and moves them between nodes."""

@@ -1,0 +1,1 @@
+"""This package replicates the log over live links to peers. Start reading at `engine`."""

@@ -1,0 +1,1 @@
+"""This package has the rules and wire formats of replication. It uses no network."""

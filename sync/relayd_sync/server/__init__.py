@@ -1,0 +1,1 @@
+"""This package accepts connections and serves HTTP on them, for peers and local clients."""

@@ -1,0 +1,1 @@
+"""This package has small helpers that know nothing of the log or of peers."""
