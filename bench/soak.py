@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bench.soak_clients import Clients
 from bench.timing import megabytes
+from relayd.daemon.memory import RELEASE_EVERY_S
 from relayd_api.client import Client
 from tests.support.fleet import RELAYD
 
@@ -43,8 +44,8 @@ _METRICS = {
     "memory": "process_resident_memory_bytes",
 }
 _LIMITED = ("sh", "-c", f'ulimit -n {DESCRIPTORS} && exec "$@"', "sh", RELAYD)
-_REST_S = 3
-_RESTS = 6  # together, longer than a request may outlive its client
+_REST_S = RELEASE_EVERY_S + 1  # Both levels are taken after the daemon has released memory.
+_RESTS = 3  # together, longer than a request may outlive its client
 
 
 def run(clients, count, seed):

@@ -9,6 +9,7 @@ from relayd.announce.announcer import Announcer
 from relayd.common.home import Home
 from relayd.control.client import ControlService
 from relayd.daemon.duties import Duty, run_duties
+from relayd.daemon.memory import schedule_memory_release
 from relayd.daemon.record import DaemonOptions
 from relayd.daemon.state_sharing import StateSharing
 from relayd.daemon.supervisor import exclusive_daemon
@@ -102,4 +103,5 @@ async def _serve(home: Home, options: DaemonOptions, detached: bool) -> None:
         start_scrubbing(runtime)
         schedule_backups(runtime)
         schedule_pruning(runtime)
+        schedule_memory_release(runtime)
         await daemon.serve(detached=detached)

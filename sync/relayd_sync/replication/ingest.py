@@ -89,7 +89,7 @@ class _Ingester:
         """Learn which of these are held, all at once."""
         if unknown := {each for each in event_ids if each not in self._placed}:
             if len(unknown) >= _MANY_IDS:
-                self.log.db.run(f"PRAGMA cache_size=-{_CATCH_UP_CACHE_KIB}")
+                self.log.db.resize_cache(_CATCH_UP_CACHE_KIB)
             self._placed |= dict.fromkeys(unknown) | self.log.places(self.team, unknown)
 
     def add(self, signed: SignedEvent) -> None:

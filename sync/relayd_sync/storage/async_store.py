@@ -144,6 +144,10 @@ class AsyncStore(Generic[L]):
             self._data_version = version
             self.changed.notify()
 
+    async def shrink_cache(self) -> None:
+        """A catch-up enlarges the writer's cache, and does so again if it is still going on."""
+        await self._run_on(self._writing, self._writer.db.resize_cache)
+
     def close(self) -> None:
         self._loop.remove_reader(self._commits)
         self._commits.close()

@@ -19,6 +19,7 @@ _LOCK_POLL_S = 0.002
 _LOCK_POLLS = 150_000  # five minutes, which outlasts the rebuild of a very large team
 _MAX_PATH_BYTES = 400  # SQLite takes 512, with links resolved and its own suffixes
 _ROWS_PER_INSERT = 50
+_DEFAULT_CACHE_KIB = 2000  # SQLite's own
 
 # An SQL table of the values that `blob_list` has packed into the first parameter.
 BLOBS = "(SELECT unhex(value) FROM json_each(?1))"
@@ -65,6 +66,9 @@ class Database:
         """From another thread: make the work in hand fail soon, so that it is rolled back."""
         self._interrupted = True
         self.connection.interrupt()
+
+    def resize_cache(self, kibibytes: int = _DEFAULT_CACHE_KIB) -> None:
+        self.run(f"PRAGMA cache_size=-{kibibytes}")
 
     def close(self) -> None:
         self.connection.close()
