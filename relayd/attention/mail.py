@@ -37,6 +37,8 @@ def mail_items(seats: Seats, mailboxes: Iterable[Seat]) -> Iterator[AttentionIte
 def _describe(message: messages.Message) -> str:
     did = "mentioned you in a room" if message.room else "wrote to you"
     subject = one_line(message.subject)
+    if message.sender == RELAYD:  # It gives each of its notices a subject.
+        return f"{RELAYD} {did}: {subject}"
     # A subject that was left out is made from the body, and is as secret as that.
     is_from_body = subject.rstrip(".…")[:40] in one_line(message.body[:4000])
     return f"{message.sender} {did}" + ("." if is_from_body else f": {subject}")

@@ -10,6 +10,7 @@ import msgspec
 from relayd.common.home import Home
 from relayd.common.names import suggest
 from relayd.common.parsing import decode_toml
+from relayd.common.times import parse_duration
 from relayd_auth.errors import BadInput
 
 T = TypeVar("T")
@@ -31,6 +32,15 @@ SECTIONS = (
 
 class ConfigSection(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A misspelt setting is an error, not a default."""
+
+    def require_durations(self, *names: str) -> None:
+        """Called from `__post_init__`, so that the error names the file and the section."""
+        for name in names:
+            try:
+                parse_duration(getattr(self, name))
+            except BadInput as error:
+                said = f"{name}: {error.cause} {error.next_step}"
+                raise ValueError(said.removesuffix(".")) from None
 
 
 def section(home: Home, name: str, kind: type[T]) -> T:

@@ -4,7 +4,6 @@ import re
 
 from relayd.common import config
 from relayd.common.home import Home
-from relayd.common.times import parse_duration
 from relayd_auth.errors import BadInput
 
 _SIZE = re.compile(r"([0-9]{1,18}(?:\.[0-9]+)?) ?(?:([kmgt])(i?))?b?")
@@ -17,13 +16,13 @@ class FileSettings(config.ConfigSection, frozen=True):
     attach_from: tuple[str, ...] = ()  # folders that agents may attach from, beside their own
 
     def __post_init__(self) -> None:
+        self.require_durations("max_age")
         for folder in self.attach_from:
             if not folder.startswith(("/", "~")):
                 raise ValueError(f"{folder!r} in attach_from must start with / or ~")
         try:
             parse_size(self.quota)
             parse_size(self.min_free or 0)
-            parse_duration(self.max_age)
         except BadInput as error:
             raise ValueError(f"{error.cause} {error.next_step}".removesuffix(".")) from None
 

@@ -1,14 +1,24 @@
 """This module sends the asker's commit to the node that is to start a task's agent from it."""
 
 from relayd.store.node import Node
+from relayd.system.clock import wait_until
 from relayd.tasks.abandoned import release_abandoned
 from relayd.tasks.checkouts import current_branch, has_uncommitted
+from relayd.tasks.claim_on_spawn import ARRIVAL_TIMEOUT_S
 from relayd.tasks.repositories import resolve
 from relayd.tasks.saving_work import save_ended_work
 from relayd.tasks.send_setting import sends_code
+from relayd.tasks.tables import load_task
 from relayd.tasks.work import latest_work
 from relayd.tasks.work_sending import publish
 from relayd_auth.errors import BadInput
+
+
+def _is_free(node: Node, task: bytes) -> bool:
+    """The news that another node's agent has ended may still be on its way."""
+    holder = load_task(node, task).holder
+    patience_s = ARRIVAL_TIMEOUT_S if holder and holder.node != node.me else 0
+    return wait_until(lambda: load_task(node, task).state in ("ready", "handed_over"), patience_s)
 
 
 def send_base(
@@ -24,6 +34,8 @@ def send_base(
     """Return what the request is to name as its base, and what to tell the asker."""
     release_abandoned(node)
     save_ended_work(node)  # An agent here may have ended a moment ago.
+    if not _is_free(node, task):
+        return None, []  # The target refuses, so no agent starts from this commit.
     if (latest := latest_work(node, task)) and latest.record.occasion != "base":
         # Naming it makes the target wait for a record that has yet to reach it.
         return latest.record.commit, ["the base is not used"] if revision else []

@@ -5,6 +5,7 @@ import os
 from relayd.store.node import Node
 from relayd.system.paths import same_path
 from relayd.tasks import worktrees
+from relayd.tasks.copied_files import excluding_unchanged_copies
 from relayd.tasks.git import quiet_git
 from relayd.tasks.repositories import checked_out_in, git_folder, known_commits, resolve
 from relayd.tasks.work import task_branch, works_of
@@ -26,7 +27,8 @@ def current_branch(folder: str) -> str | None:
 
 def has_uncommitted(folder: str) -> bool:
     status = ("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
-    return bool(quiet_git(folder, *status, variables={"GIT_OPTIONAL_LOCKS": "0"}))
+    top, unlocked = quiet_git(folder, "rev-parse", "--show-toplevel"), {"GIT_OPTIONAL_LOCKS": "0"}
+    return bool(quiet_git(top, *status, *excluding_unchanged_copies(top), variables=unlocked))
 
 
 def _is_same_project(folder: str, root: str) -> bool:

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from contextlib import suppress
 
+from relayd.tasks.copied_files import excluding_unchanged_copies
 from relayd.tasks.git import quiet_git
 from relayd.tasks.repositories import resolve
 
@@ -35,5 +36,16 @@ def _write_tree(top: str) -> str:
         with suppress(FileNotFoundError):
             shutil.copy2(index, variables["GIT_INDEX_FILE"])
         # One unreadable file, or a nested repository with no commit, must not lose the rest.
-        quiet_git(top, "add", "--all", "--ignore-errors", variables=variables, accept=(0, 1))
+        add = ("add", "--all", "--ignore-errors", *excluding_unchanged_copies(top))
+        quiet_git(top, *add, variables=variables, accept=(0, 1))
         return quiet_git(top, "write-tree", variables=variables)
+
+
+def left_out(folder: str, commit: str) -> list[str]:
+    """The new paths that a checkpoint lacks, since Git could not add them."""
+    top = quiet_git(folder, "rev-parse", "--show-toplevel")
+    with tempfile.TemporaryDirectory(prefix="relayd-") as scratch:
+        variables = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+        quiet_git(top, "read-tree", commit, variables=variables)
+        listing = ("ls-files", "--others", "--exclude-standard", *excluding_unchanged_copies(top))
+        return quiet_git(top, *listing, variables=variables).splitlines()

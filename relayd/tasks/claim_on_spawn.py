@@ -13,7 +13,7 @@ from relayd.tasks.views import describe, locate
 from relayd.teams.directory import team_by_id
 from relayd_auth.errors import NotFound, Refused
 
-_ARRIVAL_TIMEOUT_S = 3.0
+ARRIVAL_TIMEOUT_S = 3.0
 
 
 async def await_free_task(runtime: Runtime, team: bytes, prefix: str) -> bytes:
@@ -34,7 +34,7 @@ async def await_free_task(runtime: Runtime, team: bytes, prefix: str) -> bytes:
             raise Refused(f"The task {short_id(task)} is {shown.state}.", "Name one that is ready.")
         return task
 
-    await runtime.store.until(has_arrived, _ARRIVAL_TIMEOUT_S)
+    await runtime.store.until(has_arrived, ARRIVAL_TIMEOUT_S)
     return await runtime.store.write(require_free)
 
 

@@ -58,15 +58,15 @@ def record(top: str, sources: dict[str, str]) -> None:
     partial.replace(path)
 
 
-def unchanged_copies(top: str) -> set[str]:
-    """Return the paths of those that are still as they were copied, and so hold no work."""
+def excluding_unchanged_copies(top: str) -> list[str]:
+    """Return pathspecs that skip those which are still as they were copied, and hold no work."""
     copied = _load(top)
-    return {
-        name
+    return [
+        f":(exclude,literal){name}"
         for path, blob in (copied.paths.items() if copied else ())
         if os.path.isfile(os.path.join(top, name := os.fsdecode(path)))
         and _blob_id(top, name) == blob
-    }
+    ]
 
 
 def require_no_copies(folder: str, paths: Iterable[str]) -> None:

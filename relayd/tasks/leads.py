@@ -12,6 +12,7 @@ from relayd.common.text import one_line
 from relayd.mail.events import MessageRetracted
 from relayd.mail.system_mail import send_system_mail
 from relayd.seats.directory import Seat, Seats
+from relayd.seats.events import PERSON_SUFFIX
 from relayd.seats.history import binding_history
 from relayd.seats.manage import RELAYD
 from relayd.store.node import Node
@@ -44,11 +45,18 @@ def leads_of(seats: Seats, task: bytes, *work: TaskStep) -> dict[str, Seat]:
         return seats.get(name, seats.current_node(name, node))
 
     spawner = next(filter(None, (step.change.spawner for step in reversed(work))), None)
-    found = {_ADDER: now_at(*load_step(seats.team.node, task).seat)}
+    name, key = load_step(seats.team.node, task).seat
+    found = {_ADDER: _person_of(seats, key) if name == RELAYD else now_at(name, key)}
     if spawner and (seat := now_at(*spawner)) != found[_ADDER]:
         found[_SPAWNER] = seat
     mover = now_at(*work[0].seat)
     return {role: s for role, s in found.items() if s and s != mover and seats.is_open(s)}
+
+
+def _person_of(seats: Seats, node: bytes) -> Seat | None:
+    """A script with no seat adds a task for the person whose account it runs in."""
+    people = seats.open_where("name GLOB ?2 AND node = ?3", f"*{PERSON_SUFFIX}", node)
+    return people[0] if people else None
 
 
 def tell_leads(
@@ -83,7 +91,9 @@ def tell_of_move(seats: Seats, task: bytes, step: TaskStep) -> None:
         details = [_quote(change.note) or ended, "It is ready for another to claim."]
     else:
         details = [f"By: {who}"]
-        details += [f"Note: {_quote(change.note)}"] if change.note else []
+        details += [f"Note: {_quote(change.text)}"] if change.text else []
+    if names := ", ".join(each.name for each in change.attachments):
+        details += [f"Attached: {_quote(names)}"]
     if change.handover:
         details += [f"State: {_quote(change.handover.state)}"]
         details += [f"Next: {_quote(change.handover.next_action)}"]

@@ -114,7 +114,10 @@ def checked_out_in(folder: str, branch: str) -> str | None:
 
 
 def has_submodules(folder: str, commit: str) -> bool:
-    return bool(quiet_git(folder, "ls-tree", "--full-tree", commit, ".gitmodules"))
+    """A nested repository is recorded in the same way, but is not in .gitmodules."""
+    folders = quiet_git(folder, "ls-tree", "-r", "-d", "--full-tree", commit).split("\n")
+    is_declared = bool(quiet_git(folder, "ls-tree", "--full-tree", commit, ".gitmodules"))
+    return is_declared or any(each.startswith("160000 ") for each in folders)
 
 
 def uses_lfs(folder: str, commit: str) -> bool:

@@ -46,6 +46,9 @@ class TaskSettings(config.ConfigSection, frozen=True):
     waiting_after: str = "5m"
     idle_after: str = "10m"
 
+    def __post_init__(self) -> None:
+        self.require_durations("waiting_after", "idle_after")
+
 
 def patience_s(home: Home) -> dict[Presence, float]:
     chosen = config.section(home, "tasks", TaskSettings)

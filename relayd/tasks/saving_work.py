@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 from relayd.common.locks import locked
 from relayd.common.names import short_id
+from relayd.common.text import one_line
 from relayd.seats import bindings
 from relayd.seats.directory import Seats
 from relayd.store.node import Node
 from relayd.tasks.carrying import send_commit
 from relayd.tasks.checkouts import is_of_task, own_checkout
-from relayd.tasks.checkpoints import checkpoint
+from relayd.tasks.checkpoints import checkpoint, left_out
 from relayd.tasks.fold import TaskStep
 from relayd.tasks.own_node import in_thread
 from relayd.tasks.repositories import before_rebase, is_ancestor, resolve
@@ -91,10 +92,16 @@ def _save(node: Node, team: bytes, task: bytes, claim: TaskStep, step: TaskStep)
         checkout, with_uncommitted = folder, bool(agent.spawned_by)
     else:
         return
-    commit = before_rebase(checkout) or (
-        checkpoint(checkout) if with_uncommitted else resolve(checkout, "HEAD")
-    )
-    if commit:
+    commit = before_rebase(checkout)
+    if commit is None and with_uncommitted:
+        commit = checkpoint(checkout)
+        if missing := left_out(checkout, commit):
+            note = (
+                f"The checkpoint of {claim.change.by} lacks what Git could not add, which is still "
+                f"in its folder: {one_line(', '.join(missing))[:1000]}"
+            )
+            record_change(system_actor(Seats(team_by_id(node, team))), task, note=note)
+    if commit := commit or resolve(checkout, "HEAD"):
         move = step.change.move
         kind: WorkKind = move if move == "done" or move == "handover" else "checkpoint"
         send_commit(node, team, task, checkout, commit, kind, claim.change.by, claim.id)

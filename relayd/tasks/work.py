@@ -7,7 +7,10 @@ from relayd.common.times import rfc3339
 from relayd.seats.directory import Seats
 from relayd.store.node import Node
 from relayd.tasks.diffs import Diffstat
+from relayd.tasks.tables import decode_step
 from relayd.tasks.work_events import BundleAnswered, WorkKind, WorkRecorded
+
+_DELIBERATE = ("done", "handover")  # both moves and kinds of work
 
 
 class Work(msgspec.Struct, frozen=True):
@@ -55,12 +58,24 @@ def load_work(node: Node, work: bytes) -> Work:
 
 def works_of(node: Node, task: bytes) -> list[Work]:
     """Bases come first, then work by the order of its claims. The last is the latest."""
-    return _load(node, "task = ? ORDER BY depth, number, id", task)
+    found = _load(node, "task = ? ORDER BY depth, number, id", task)
+    sent = {each.record.claim for each in found if each.record.occasion in _DELIBERATE}
+    late = [w for w in found if w.record.occasion == "checkpoint" and w.record.claim in sent]
+    # A node that was restored saves a claim's folder before it learns how that claim ended.
+    ended = _claims_let_go(node, task) if late else set()
+    return [each for each in found if not (each in late and each.record.claim in ended)]
+
+
+def _claims_let_go(node: Node, task: bytes) -> set[bytes | None]:
+    steps = map(decode_step, node.db.column("SELECT step FROM task_steps WHERE task = ?", task))
+    return {step.change.claim for step in steps if step.change.move in _DELIBERATE}
 
 
 def latest_work(node: Node, task: bytes) -> Work | None:
     found = _load(node, "task = ? ORDER BY depth DESC, number DESC, id DESC LIMIT 1", task)
-    return found[0] if found else None
+    if found and found[0].record.occasion == "checkpoint":
+        found = works_of(node, task)
+    return found[-1] if found else None
 
 
 def find_work(node: Node, task: bytes, commit: str) -> Work | None:
@@ -82,8 +97,8 @@ def work_warnings(work: Work) -> list[str]:
     if record.bundle is None:
         return ["The commits stay on their machine, where relayd.sendCode is false."]
     said = {
-        "Work inside submodules does not travel. Push it to their own remotes, and run"
-        " `git submodule update --init`.": record.submodules,
+        "Work inside submodules or nested repositories does not travel. Push it to their own"
+        " remotes, and run `git submodule update --init`.": record.submodules,
         "Files in Git LFS travel as pointers only. Use `git lfs push` and `git lfs pull`"
         " for their contents.": record.lfs,
     }

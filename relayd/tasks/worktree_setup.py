@@ -27,11 +27,13 @@ class WorktreeSettings(config.ConfigSection, frozen=True):
     run: tuple[str, ...] = ()
     timeout: str = "2m"
 
+    def __post_init__(self) -> None:
+        self.require_durations("timeout")
+
 
 def worktree_settings(home: Home) -> dict[str, WorktreeSettings]:
     every = config.section(home, "worktree", dict[str, WorktreeSettings])
     for name, each in every.items():
-        parse_duration(each.timeout)
         for pattern in each.copy:
             if pattern.startswith(("/", "~")) or ".." in Path(pattern).parts:
                 raise BadInput(

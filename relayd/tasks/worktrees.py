@@ -12,7 +12,7 @@ from relayd.common.names import SHORT_ID, id_range, short_id
 from relayd.seats import bindings
 from relayd.store.node import Node
 from relayd.system.paths import is_inside, same_path
-from relayd.tasks.copied_files import unchanged_copies
+from relayd.tasks.copied_files import excluding_unchanged_copies
 from relayd.tasks.git import git
 from relayd.tasks.work import task_branch
 from relayd_auth.errors import BadInput, NotFound, Refused, RelaydError
@@ -84,16 +84,19 @@ def why_in_use(node: Node, path: str) -> str | None:
 
 
 def _reason_to_keep(node: Node, path: str, branch: str | None, spare_ignored: bool) -> str | None:
-    if why := why_in_use(node, path):
-        return why
-    if not os.path.exists(os.path.join(git(path, "rev-parse", "--absolute-git-dir"), "locked")):
-        return _unsaved_work(path, branch, spare_ignored)
-    return "it is locked; run `git worktree unlock` first"
+    """Every reason is given, since `uninstall --force` overrides them all."""
+    is_locked = os.path.exists(os.path.join(git(path, "rev-parse", "--absolute-git-dir"), "locked"))
+    reasons = (
+        why_in_use(node, path),
+        _unsaved_work(path, branch, spare_ignored),
+        "it is locked; run `git worktree unlock` first" if is_locked else None,
+    )
+    return ", and ".join(filter(None, reasons)) or None
 
 
 def _unsaved_work(path: str, branch: str | None, spare_ignored: bool) -> str | None:
     submodules = list(_submodules(path))
-    ignored, copies = [], [f":(exclude,literal){name}" for name in unchanged_copies(path)]
+    ignored, copies = [], excluding_unchanged_copies(path)
     for folder in (path, *submodules):
         flags = ("--porcelain", "--untracked-files=normal", "--ignored", "--ignore-submodules=none")
         for line in git(folder, "status", *flags, *(copies if folder == path else ())).splitlines():
@@ -134,8 +137,8 @@ def _repositories(modules: str) -> Iterator[str]:
 def _remove(path: str) -> None:
     """Git removes one with submodules or copies only by force; nothing keeps it by now."""
     modules = os.path.join(git(path, "rev-parse", "--absolute-git-dir"), "modules")
-    force = os.path.isdir(modules) or any(_submodules(path)) or bool(unchanged_copies(path))
-    git(path, "worktree", "remove", *["--force"] * force, path)
+    force = os.path.isdir(modules) or any(_submodules(path)) or excluding_unchanged_copies(path)
+    git(path, "worktree", "remove", *["--force"] * bool(force), path)
 
 
 def remove(node: Node, task: str, *, spare_ignored: bool = True) -> Worktree:

@@ -6,7 +6,6 @@ import msgspec
 
 from relayd.common import config
 from relayd.common.home import Home
-from relayd.common.times import parse_duration
 from relayd_auth.errors import BadInput
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
@@ -20,11 +19,12 @@ class WakeSettings(config.ConfigSection, frozen=True):
     worker_budget: Count = 5000
     budget_window: str = "12h"
 
+    def __post_init__(self) -> None:
+        self.require_durations("budget_window")
+
 
 def strict_settings(home: Home) -> WakeSettings:
-    chosen = config.section(home, "wake", WakeSettings)
-    parse_duration(chosen.budget_window)
-    return chosen
+    return config.section(home, "wake", WakeSettings)
 
 
 def settings(home: Home) -> WakeSettings:

@@ -99,3 +99,15 @@ def test_leads_and_askers_hear_of_a_worker_that_rests_and_dies(fleet):
 def mark_read(node, message):
     seats = Seats(find_team(node, "shop"))
     inbox.mark_read(Actor(seats, seats.find("bob")), [message])
+
+
+def test_a_scripts_task_is_told_to_the_person_with_its_files_and_subject(solo):
+    solo.as_person("inbox")
+    task = solo.json("task", "add", "Nightly")["id"]
+    (solo.folder / "run.log").write_text("red")
+    solo.run("task", "claim", task, "--as", "bob")
+    handover = ("task", "handover", task, "--state", "Red", "--next", "Fix", "--as", "bob")
+    solo.run(*handover, "--attach", "run.log")
+    (body,) = solo.bodies()
+    assert "\nAttached: run.log\n" in body and "Upgrade" not in body
+    assert "was handed over: Nightly" in solo.as_person("attention").out

@@ -21,6 +21,12 @@ def spawn(asker, target, seat, task, *more):
     return done, Path(psutil.Process(done["pid"]).cwd())
 
 
+def typed(machine, spawned, line):
+    machine.spawn(
+        [*tmux_argv(machine.home), "send-keys", "-t", spawned["pane"], line, "Enter"]
+    ).finish()
+
+
 def work(machine, task):
     return machine.json("task", "show", task)["work"]
 
@@ -62,10 +68,7 @@ def test_three_nodes_carry_a_task_from_an_unpushed_commit_through_deaths_to_the_
     assert "while-down" in files(first) and not git(first, "status", "--porcelain")
     handed = commit(first, "handed")
     (first / "left").touch()
-    typed = f"relayd task handover {task} --state Begun --next Finish 2>said.log"
-    server.spawn(
-        [*tmux_argv(server.home), "send-keys", "-t", done["pane"], typed, "Enter"]
-    ).finish()
+    typed(server, done, f"relayd task handover {task} --state Begun --next Finish 2>said.log")
     eventually(lambda: third.json("task", "show", task)["state"] == "handed_over", "the handover")
     eventually(lambda: "stay behind" in (first / "said.log").read_text(), "the warning")
 
@@ -149,3 +152,47 @@ def test_an_agent_spawns_from_its_own_commit_and_finishes_over_mcp(solo):
     finished = commit(solo.clone, "finished")
     bob.call("task_update", id=own, move="done")
     assert work(solo, own)["commit"] == finished
+
+
+def test_a_restored_node_does_not_replace_finished_work_with_a_checkpoint(fleet):
+    laptop, server = fleet.line(laptop="alice", server="bob")
+    give_clones(laptop, server)
+    task = laptop.json("task", "add", "Ship it")["id"]
+    done, folder = spawn(laptop, server, "one", task)
+    server.run("backup")
+    finished = commit(folder, "finished")
+    typed(server, done, f"relayd task done {task}")
+    eventually(lambda: laptop.json("task", "show", task)["state"] == "done", "the end")
+    laptop.run("stop", "one", "--force", "--as", "alice")
+    (folder / "scratch").touch()
+
+    laptop.run("down")
+    server.run("down")
+    server.run("restore")
+    server.run("up")
+    eventually(lambda: work(server, task)["kind"] == "checkpoint", "the needless checkpoint")
+    laptop.run("up")
+    fleet.settle([laptop, server])
+    assert [work(each, task)["commit"] for each in (laptop, server)] == [finished] * 2
+    laptop.run("task", "fetch", task, cwd=laptop.clone)
+    assert files(laptop.clone, f"relayd/task-{task[:12]}") == {"finished"}
+
+
+def test_a_refused_spawn_sends_no_base_and_a_checkpoint_says_what_it_lacks(solo):
+    give_clones(solo)
+    task = solo.json("task", "add", "Ship it")["id"]
+    _, folder = spawn(solo, solo, "one", task)
+    base = work(solo, task)["commit"]
+    commit(solo.clone, "later")
+    again = ("spawn", "shell", "--name", "two", "--task", task, "--worktree", "--as", "alice")
+    assert "is active" in solo.run(*again, cwd=solo.clone, code=4).err
+    assert work(solo, task)["commit"] == base
+
+    for name in ("nested", "unborn"):
+        git(folder, "init", "-q", name)
+        (folder / name / "core.py").touch()
+    commit(folder / "nested", "core.py")
+    solo.run("stop", "one", "--force", "--as", "alice")
+    eventually(lambda: work(solo, task)["kind"] == "checkpoint", "the checkpoint")
+    shown = solo.run("task", "show", task)
+    assert "nested repositories" in shown.out + shown.err and "in its folder: unborn/" in shown.out

@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from relayd.tasks.checkouts import has_uncommitted
 from relayd.tasks.checkpoints import checkpoint
 from relayd.tasks.copied_files import require_no_copies, without_copies
 from relayd.tasks.worktree_setup import set_up
@@ -62,7 +63,13 @@ def test_the_agent_starts_after_the_command_has_run_once(solo, project):
         assert (folder / "certs/dev.pem").exists() and "no missing" in spawned["reason"]
         solo.run("stop", "builder")
 
+    assert not has_uncommitted(str(folder / "certs"))
+    assert checkpoint(str(folder)) == git(folder, "rev-parse", "HEAD").strip()
+    for words in (("send", "bob", "Look"), ("task", "note", task, "Look")):
+        assert "must stay" in solo.run(*words, "--attach", ".env", cwd=folder, code=4).err
+        solo.run(*words, "--attach", "README", cwd=folder)
     (folder / ".env").write_text("changed")
+    assert has_uncommitted(str(folder / "certs"))
     assert ".env" in solo.run("worktree", "remove", task, code=4).err
     (folder / ".env").write_text(SECRET)
     solo.run("worktree", "remove", task)
@@ -114,7 +121,18 @@ def test_no_copy_goes_through_a_link_and_a_slow_command_is_ended(solo, project):
     for settings, cause in (
         ('copy = ["../outside"]', "outside the project"),
         ('run = ["npm ci"]', "cannot be run"),
+        ('timeout = "2 minutes"', r"config.toml, under \[worktree\]: timeout: '2 minutes'"),
         ('run = ["sleep", "60"]\ntimeout = "0.1s"', "did not end"),
     ):
         with pytest.raises(RelaydError, match=cause):
             prepare(settings)
+
+
+def test_uninstall_names_unsaved_work_beside_the_agent_that_runs_there(solo, project):
+    solo.run("team", "create", "shop", "--project", project)
+    configure(solo, "")
+    task = solo.json("task", "add", "Ship it")["id"]
+    spawn = ("spawn", "idler", "--name", "builder", "--task", task, "--worktree", "--json")
+    (Path(psutil.Process(solo.as_person(*spawn).json()["pid"]).cwd()) / "draft.py").touch()
+    refusal = solo.run("uninstall", "--delete-data", "--yes", code=4).err
+    assert "builder is running in it, and it has uncommitted work, such as draft.py" in refusal

@@ -8,13 +8,13 @@ import click
 
 from relayd.common.names import SHORT_ID
 from relayd.common.text import pluralize
-from relayd.files.uploads import upload_paths
 from relayd.mail.messages import follow
 from relayd.rooms import operations, posts
 from relayd.rooms.events import Wake
 from relayd.rooms.requests import FileRequest, JoinRoomRequest, NewRoom, PostRequest, RoomPin
 from relayd_auth.errors import BadInput
 from relayd_cli import options
+from relayd_cli.attaching import upload
 from relayd_cli.inputs import read_body
 from relayd_cli.options import (
     as_option,
@@ -127,7 +127,7 @@ def post(
         operations.actor_and_room(node, caller, room)  # refuse before anything is typed or copied
     if body is None:
         body = "" if attach and file is None and os.isatty(0) else read_body(file or "-")
-    more["attach"] = upload_paths(node, attach)
+    more["attach"] = upload(node, attach)
     sent = operations.post(node, caller, room, PostRequest(body=body, **more))
     print_outcome(as_json, sent, posts.confirmation(sent))
     for warning in sent.warnings:

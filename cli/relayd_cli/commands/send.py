@@ -8,12 +8,12 @@ import msgspec
 
 from relayd.common.names import SHORT_ID
 from relayd.common.text import pluralize
-from relayd.files.uploads import upload_paths
 from relayd.mail import operations, sending
 from relayd.mail.messages import locate_in
 from relayd.mail.team_lookup import actor_for_message
 from relayd.rooms import replying
 from relayd_auth.errors import BadInput
+from relayd_cli.attaching import upload
 from relayd_cli.batches import read_batch
 from relayd_cli.inputs import read_message
 from relayd_cli.ipc import fast_send
@@ -62,7 +62,7 @@ def send_command(batch: str | None, attach: tuple[str, ...], **given: Any) -> No
     drafts = list(read_batch(batch))
     node = open_node()
     drafts = [
-        (place, msgspec.structs.replace(each, attach=upload_paths(node, each.attach)))
+        (place, msgspec.structs.replace(each, attach=upload(node, each.attach)))
         for place, each in drafts
     ]
     accepted = sending.send_batch_as(node, this_caller(team, seat), drafts)
@@ -82,7 +82,7 @@ def _with_uploads(given: dict[str, Any], paths: tuple[str, ...]) -> dict[str, An
         sending.check_draft(actor, sending.Draft(to=given["to"] or [], body="", attach=[*paths]))
     if given["body"] is None and given["file"] is None and os.isatty(0):
         given["body"] = ""
-    return given | {"attach": upload_paths(node, paths)}
+    return given | {"attach": upload(node, paths)}
 
 
 @click.command("reply")
@@ -110,7 +110,7 @@ def reply_command(
     locate_in(actor_for_message(node, caller, message).team, message)
     if body is None:
         body = "" if attach and file is None and os.isatty(0) else read_message(file)
-    draft = replying.ReplyDraft(body=body, attach=upload_paths(node, attach), **given)
+    draft = replying.ReplyDraft(body=body, attach=upload(node, attach), **given)
     sent = replying.reply(node, caller, message, draft)
     print_outcome(as_json, sent, sent.confirmation())
     for warning in sent.warnings:

@@ -9,7 +9,6 @@ import msgspec
 
 from relayd.common.names import SHORT_ID
 from relayd.common.text import one_line
-from relayd.files.uploads import upload_paths
 from relayd.seats.caller import Caller
 from relayd.seats.directory import Seats
 from relayd.tasks import abandoned, claim_loop, operations, render, team_lookup, views
@@ -25,6 +24,7 @@ from relayd.tasks.requests import (
 )
 from relayd.tasks.views import Detail
 from relayd_cli import options
+from relayd_cli.attaching import upload
 from relayd_cli.inputs import read_body
 from relayd_cli.options import as_option, json_option, open_node, team_option, this_caller
 from relayd_cli.output import print_json, print_outcome, print_stderr, print_table, print_value
@@ -194,7 +194,7 @@ def note(task: str, text: str | None, attach: tuple[str, ...], **given: Any) -> 
         team_lookup.actor_for_task(node, caller, task)  # refuse before anything is typed or copied
     if text is None:
         text = "" if attach and os.isatty(0) else read_body("-")
-    request = NoteRequest(text=text, attach=upload_paths(node, attach))
+    request = NoteRequest(text=text, attach=upload(node, attach))
     _report(operations.note(node, caller, task, request, _history_limit(given)), given)
 
 
@@ -255,7 +255,7 @@ def handover(
     content = b"{}" if file is None else read_body(file).encode(errors="surrogateescape")
     fields = {k: given[k] for k in NewHandover.__struct_fields__ if given[k] not in (None, ())}
     record = parse_handover(content, fields)
-    last, uploads = _history_limit(given), upload_paths(node, attach)
+    last, uploads = _history_limit(given), upload(node, attach)
     _report(operations.hand_over(node, caller, task, record, to, last, uploads), given)
 
 
