@@ -3075,6 +3075,9 @@ components:
           - type: string
           - type: 'null'
           default: null
+        carries_mail:
+          type: boolean
+          default: false
       required:
       - team
       - urls

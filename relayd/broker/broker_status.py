@@ -31,6 +31,7 @@ def broker_statuses(node: Node, report: EngineReport, *, running: bool) -> list[
                 error=one_line(said.error) if said.error else None,
                 next_step=said.next_step,
                 last_success=rfc3339(int(said.last_success * 1000)) if said.last_success else None,
+                carries_mail=running and said.carries_mail,
             )
         )
     return sorted(found, key=lambda each: each.team)

@@ -22,6 +22,7 @@ class BrokerStatus(msgspec.Struct, kw_only=True):
     error: str | None = None
     next_step: str | None = None
     last_success: str | None = None
+    carries_mail: bool = False  # One that is too full for a file may still do so.
 
     @property
     def is_usable(self) -> bool:

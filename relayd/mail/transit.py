@@ -20,7 +20,7 @@ def transit_warnings(team: Team, nodes: set[bytes]) -> dict[bytes, str]:
         )
     reachable = reachable_nodes(home.link_report, team.id)
     broker = read_report(home.link_report).brokers.get(team.id) if nodes - reachable else None
-    if broker and broker.state in ("up", "wiped"):
+    if broker and broker.carries_mail:
         return {
             key: f"{team.node_name(key)} cannot be reached now. The mail waits on the broker."
             for key in nodes - reachable

@@ -81,6 +81,7 @@ def test_files_cross_a_broker_between_nodes_that_never_meet(fleet, tmp_path):
         erased = attach(a, "alice", "bob", noise(500))
         a.run("sync", code=None)
         assert trouble(a) == "full" and pieces(broker, a) == 2
+        assert "In sync with the broker" in a.run("sync", code=None).out
         a.run("erase", erased, "--as", "alice", "--yes")
         a.run("erase", too_large, "--as", "alice", "--yes")
         a.run("sync")

@@ -20,7 +20,7 @@ def sync_command(timeout: float, as_json: bool) -> None:
     node = open_node()
     synced = sync(node, timeout)
     level = sorted({link.peer for link in synced.links if link.state == "up"})
-    reached = level + [f"the broker of {x.team}" for x in synced.brokers if x.is_usable]
+    reached = level + [f"the broker of {x.team}" for x in synced.brokers if x.carries_mail]
     text = f"In sync with {', '.join(reached)}." if reached else "No neighbour was reached."
     print_outcome(as_json, synced, text)
     for broker in synced.brokers:

@@ -14,6 +14,7 @@ class BrokerError(RelaydError):
 
     state: ClassVar[BrokerState]
     advice: ClassVar[str]
+    stops_mail: ClassVar[bool] = True
 
     def __init__(self, cause: str, next_step: str = "") -> None:
         super().__init__(cause, next_step or self.advice)
@@ -34,8 +35,14 @@ class BrokerFull(BrokerError, DiskFull):
     advice = "Give JetStream more disk, or raise its limits. Mail waits on this node meanwhile."
 
 
+class NoRoomForFile(BrokerFull):
+    advice = "Give JetStream more disk, or raise its limits. The file waits on this node meanwhile."
+    stops_mail = False
+
+
 class BrokerWiped(BrokerError):
     state = "wiped"
+    stops_mail = False
     advice = "Nothing is lost: the nodes send it again. Keep `store_dir` on a lasting disk."
 
 

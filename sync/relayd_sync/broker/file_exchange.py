@@ -14,7 +14,7 @@ from functools import partial
 import msgspec
 
 from relayd_sync.broker.connection import BrokerConnection
-from relayd_sync.broker.errors import BrokerFull
+from relayd_sync.broker.errors import BrokerFull, NoRoomForFile
 from relayd_sync.broker.file_index import FileIndex, FileOffer, FileWant
 from relayd_sync.broker.file_pieces import HASHES, FilePieces, piece_bytes
 from relayd_sync.broker.names import BrokerNames
@@ -293,10 +293,7 @@ class FileExchange:
     async def _refuse(self, offer: FileOffer) -> None:
         self._retry_later(offer.ref, _CHECK_S)
         self._refused.add(offer.ref)
-        error = BrokerFull(
-            f"The broker has no room for a file of {offer.ref.size:,} bytes.",
-            "Give JetStream more disk, or raise its limits. The file waits on this node meanwhile.",
-        )
+        error = NoRoomForFile(f"The broker has no room for a file of {offer.ref.size:,} bytes.")
         self._session.report_trouble("files", error)
         await self._remove(offer)
         self._made_room_at = time.monotonic()

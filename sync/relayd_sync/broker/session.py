@@ -163,14 +163,15 @@ class BrokerSession:
         errors = [each for each, _ in self._troubles.values()]
         if self._failure:  # A wipe is mended at once, so it hides no other trouble.
             errors = [self._failure, *errors] if self._failure.state == "wiped" else [self._failure]
-        before = report.state, report.error
+        before = report.state, report.error, report.carries_mail
         if errors:
             worst = min(errors, key=lambda error: _WORST_FIRST.index(error.state))
             report.state, report.error, report.next_step = worst.state, worst.cause, worst.next_step
         else:
             report.state = "up" if self.connection else "connecting"
             report.error = report.next_step = None
-        if before != (report.state, report.error):
+        report.carries_mail = report.state != "connecting" and not any(x.stops_mail for x in errors)
+        if before != (report.state, report.error, report.carries_mail):
             if report.state == "up":
                 report.last_success = time.time()
             logger.info("broker: %s", report.error or report.state)

@@ -32,6 +32,7 @@ class BrokerReport(msgspec.Struct):
     next_step: str | None = None
     last_success: float | None = None
     is_level: bool = False  # This node has published all that it owes, and knows of no loss.
+    carries_mail: bool = False  # It does so also after a wipe, and with no room for a file.
 
 
 class NodeContact(msgspec.Struct):
