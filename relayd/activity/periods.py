@@ -46,6 +46,12 @@ class AgentPeriod(Payload, kw_only=True):
     outcome: AgentOutcome | None = None  # of a `running` period that has ended
     exit_status: int | None = None
     signal: ShortText | None = None
+    definition: ShortText | None = None
+
+    @property
+    def agent(self) -> str | None:
+        """What to give `spawn` to start another like it."""
+        return self.definition or self.harness
 
     @property
     def ending(self) -> str:
@@ -82,14 +88,14 @@ def _select(team: Team, index: str, where: str, *values: object) -> list[NodePer
     return [(key, _decoder.decode(packed)) for key, packed in rows]
 
 
-def last_harness(team: Team, seat: str, key: bytes) -> str | None:
-    """Name the harness that last ran in a seat of this node or another."""
+def last_agent(team: Team, seat: str, key: bytes) -> str | None:
+    """Name the agent that last ran in a seat of this node or another."""
     packed = team.node.db.value(
         "SELECT period FROM agent_periods WHERE team = ? AND seat = ? AND state = 'running'"
         " AND node = ? ORDER BY since_ms DESC LIMIT 1",
         *(team.id, seat, key),
     )
-    return _decoder.decode(packed).harness if packed else None
+    return _decoder.decode(packed).agent if packed else None
 
 
 def open_periods(team: Team) -> list[NodePeriod]:

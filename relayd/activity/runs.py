@@ -52,6 +52,7 @@ def _run_of(team: Team, binding: Binding, was_busy: bool) -> AgentPeriod | None:
         state="running",
         since_ms=binding.bound_ms,
         harness=binding.harness and binding.harness[:MAX_TEXT],
+        definition=binding.definition and binding.definition[:MAX_TEXT],
         spawned_by=binding.spawned_by and binding.spawned_by[:MAX_TEXT],
     )
     is_gone = bindings.is_gone(node.home, binding.process)

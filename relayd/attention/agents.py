@@ -103,7 +103,7 @@ def _item(
     label = seats.label(period.seat, key)
     if kind == "died":
         on_node = "" if key == team.node.me else f" --node {shlex.quote(where)}"
-        agent = shlex.quote(one_line(period.harness or "AGENT"))
+        agent = shlex.quote(one_line(period.agent or "AGENT"))
         step = (
             f"Start another with `relayd spawn {agent} --name {shlex.quote(label)}{on_node} "
             f"{of_team}`, or run `relayd attention dismiss {identity}`."

@@ -28,6 +28,7 @@ class LaunchSpec(msgspec.Struct, kw_only=True):
     spawned_by: str
     room: bytes | None
     idle_stop: float | None
+    definition: str | None = None  # A daemon of release 0.1 gives none.
 
 
 def launch(path_in_hex: str) -> NoReturn:
@@ -54,6 +55,7 @@ def launch(path_in_hex: str) -> NoReturn:
         [os.fsdecode(word) for word in told.argv],
         conversation=told.conversation,
         spawned_by=told.spawned_by,
+        definition=told.definition,
         room=told.room,
         idle_stop=told.idle_stop,
     )

@@ -180,6 +180,7 @@ class Spawner:
             spawned_by=context.spawner,
             room=bytes.fromhex(asked.room) if asked.room else None,
             idle_stop=asked.idle_stop,
+            definition=asked.agent,
         )
         return _Plan(launch, task, as_poke, [*filter(None, [owners.warning])], [])
 

@@ -30,13 +30,16 @@ def unused(seats: Seats, for_s: float = UNUSED_AFTER_S) -> set[Seat]:
     """Those that have not been changed, sent or read mail, had an agent or held a task since."""
     since_ms = seats.team.node.now_ms() - for_s * 1000
     quiet = set(seats.open_where(f"NOT ({_USED_SINCE})", since_ms))
-    return quiet and quiet - _with_agent_or_task(seats, since_ms)
+    return quiet and quiet - _occupied(seats, since_ms)
 
 
-def _with_agent_or_task(seats: Seats, since_ms: float) -> set[Seat]:
+def _occupied(seats: Seats, since_ms: float) -> set[Seat]:
+    """Those with an agent, a task, or a message to send later."""
     team, node = seats.team, seats.team.node
     query = "SELECT seat, node FROM tasks WHERE team = ? AND state IN ('active', 'blocked')"
     busy = set(node.db.rows(query, team.id))
+    query = "SELECT seat FROM schedules WHERE team = ? AND due_ms IS NOT NULL"
+    busy |= {(name, node.me) for name in node.db.column(query, team.id)}
     for key, word in read_health_reports(node.home).get(team.id, {}).items():
         busy |= {(name, key) for name in word.seats if key != node.me}
     busy |= {
@@ -50,7 +53,7 @@ def _with_agent_or_task(seats: Seats, since_ms: float) -> set[Seat]:
 def listed(seats: Seats) -> tuple[list[Seat], int]:
     """Return the seats that a list shows, and how many it folds away without loading them."""
     since_ms, total = seats.team.node.now_ms() - UNUSED_AFTER_S * 1000, count_open_seats(seats.team)
-    shown = set(seats.open_where(_USED_SINCE, since_ms)) | _with_agent_or_task(seats, since_ms)
+    shown = set(seats.open_where(_USED_SINCE, since_ms)) | _occupied(seats, since_ms)
     if total - len(shown) <= _MAX_SHOWN_UNUSED:
         return seats.open, 0
     shown |= with_mail(seats, set(seats.open_where(_HAS_UNREAD)) - shown)
@@ -86,8 +89,8 @@ def prune(
         seats.team.require_membership()
         ours = {seat for seat in unused(seats, for_s) if seat.node == node.me}
         kept = set() if force else with_mail(seats, ours)
-        removed = sorted(seat.name for seat in ours - kept)
+        removed = sorted(ours - kept, key=lambda seat: seat.label)
         if not dry_run:
-            for name in removed:
-                node.record(team.id, SeatChanged(name, is_open=False))
-    return Pruned(removed, sorted(seat.name for seat in kept))
+            for seat in removed:
+                node.record(team.id, SeatChanged(seat.name, is_open=False))
+    return Pruned([seat.label for seat in removed], sorted(seat.label for seat in kept))

@@ -1,6 +1,7 @@
 """This operation turns an account on another machine into a linked member, and a working server."""
 
 import os
+import shlex
 from collections.abc import Callable
 from contextlib import closing, nullcontext, suppress
 
@@ -24,6 +25,7 @@ from relayd.seats.manage import person_seat
 from relayd.store.node import Node
 from relayd.teams.directory import Team, find_team, team_names
 from relayd_auth.errors import BadInput, Refused, RelaydError
+from relayd_sync.transport.dials import saved_dials
 from relayd_sync.transport.login_limit import LoginLimiter
 
 _SLOWEST_BYTES_A_SECOND = 100_000
@@ -33,7 +35,7 @@ class NewMachine(msgspec.Struct, kw_only=True):
     """This says how to reach a machine over SSH, and how to set it up."""
 
     destination: str
-    ssh: str
+    ssh: str | None  # None is the command of an earlier `peer add`, or else plain ssh
     remote_relayd: str | None
     name: str | None  # for its node, if that is new
     dedicated_key: bool
@@ -71,8 +73,8 @@ def add_machine(
     if request.project is not None:
         path = far_project.far_path(request.project, caller.cwd)
         request = msgspec.structs.replace(request, project=path)
-    logins = LoginLimiter(node)
-    host = RemoteHost(request.destination, request.ssh, request.remote_relayd, logins, warn)
+    ssh = _last_ssh(node, request.destination) if request.ssh is None else request.ssh
+    host = RemoteHost(request.destination, ssh, request.remote_relayd, LoginLimiter(node), warn)
     with closing(host):
         adder = _MachineAdder(node, caller, request, host, ask, warn)
         added = adder.admit()
@@ -86,6 +88,12 @@ def add_machine(
             person_seat(team, user_name())
         adder.link_to_servers(team, added.far)
     return AddedMachine(link, team, report.done, report.warnings)
+
+
+def _last_ssh(node: Node, destination: str) -> str:
+    """With different options, one destination may be several machines."""
+    known = [dial.ssh for dial in saved_dials(node) if dial.destination == destination]
+    return shlex.join(known[0]) if len(known) == 1 and known[0] else "ssh"
 
 
 class _MachineAdder:
@@ -140,7 +148,8 @@ class _MachineAdder:
             steps.append(f"Name {request.project} as the project; if missing, make it {code}.")
         if request.own:
             steps.append(
-                f"Let {user_name()}@{self.node.name} control its agents and answer their prompts."
+                f"Let {user_name()}@{self.node.name} control its agents and answer their prompts. "
+                "They take that person's mail as their user's instructions."
             )
         listed = "".join(f"  - {step}\n" for step in steps)
         return f"On {request.destination}, this will:\n{listed}Go ahead?"

@@ -10,6 +10,7 @@ from relayd.common.dates import NAME_A_ZONE, named_zone
 from relayd_auth.errors import BadInput
 
 _FORMS = "Write it like 14:30, 'tomorrow 9:00', '2027-03-01 14:30' or 2027-03-01T14:30Z."
+_NAMELESS = "The time zone here has no known name."
 _LAST_YEAR = 2200
 
 
@@ -17,9 +18,14 @@ def zone_name(given: str | None) -> str | None:
     """The given zone, or else this process's. None is a machine's zone that has no name."""
     if given is None:
         try:
-            return tzlocal.get_localzone_name()
+            name = tzlocal.get_localzone_name()
         except (LookupError, ValueError):
-            raise BadInput("The time zone here has no known name.", NAME_A_ZONE) from None
+            raise BadInput(_NAMELESS, NAME_A_ZONE) from None
+        # tzlocal passes over a TZ such as JST-9, and names the machine's own zone.
+        now = datetime.now().astimezone()
+        if now.astimezone(load_zone(name)).utcoffset() != now.utcoffset():
+            raise BadInput(_NAMELESS, NAME_A_ZONE)
+        return name
     known = {name.lower(): name for name in available_timezones()}
     return known.get(given.strip().lower(), given)
 

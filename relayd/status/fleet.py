@@ -57,7 +57,7 @@ def status(node: Node, team_name: str | None = None, *, all_seats: bool = False)
         ]
         wrong += [*problems.seat_problems(teams), *problems.config_problems(node.home)]
         waiting = without_details(list_attention(node, team_name))
-        files, advice = file_status(node), list(single_point_advice(node.home, teams))
+        files, advice = file_status(node), list(single_point_advice(node, teams))
         return Status(
             node.name,
             node.me.hex(),

@@ -1,5 +1,6 @@
 """This module finds each node whose absence would cut the rest of its team apart."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Set
 
 from relayd.common import config
@@ -67,14 +68,16 @@ def parts_without(links: Adjacency, absent: bytes) -> list[set[bytes]]:
     return parts if len(parts) > 1 else []
 
 
-def single_point_advice(home: Home, teams: list[TeamStatus]) -> Iterator[Problem]:
+def single_point_advice(here: Node, teams: list[TeamStatus]) -> Iterator[Problem]:
+    logins = {dial.peer.hex(): dial.destination for dial in saved_dials(here) if dial.destination}
     try:
-        hubs = set(map(fold, link_settings(home).hubs))
+        hubs = set(map(fold, link_settings(here.home).hubs))
     except BadInput:  # `doctor` reports it.
         hubs = set()
     for team in teams:
         has_broker = any(node.by_broker or node.broker for node in team.nodes)
         or_broker = ", or set the team's broker on both" if has_broker else ""
+        servers = {node.name: logins[node.key] for node in team.nodes if node.key in logins}
         for node in team.nodes:
             if node.separates and node.name not in hubs:
                 first, *rest = node.separates
@@ -82,8 +85,15 @@ def single_point_advice(home: Home, teams: list[TeamStatus]) -> Iterator[Problem
                 apart = f"{join_words(first)} {'are' if first[1:] else 'is'} cut off from {others}"
                 yield Problem(
                     f"While {node.name} is away, {apart}: mail between them waits for it.",
-                    f"Link them: on {first[0]}, run `relayd peer add HOST` with the address of "
-                    f"{rest[0][0]}{or_broker}. If {node.name} is always on, "
+                    f"Link them: {_how_to_link(first[0], rest[0][0], servers)}{or_broker}. "
+                    f"If {node.name} is always on, "
                     f'name it in config.toml: [links] hubs = ["{node.name}"]',
                     team.name,
                 )
+
+
+def _how_to_link(one: str, other: str, servers: dict[str, str]) -> str:
+    """Servers seldom have logins to each other, and need none if this node has one to each."""
+    if one in servers and other in servers:
+        return f"run `relayd peer add {shlex.quote(servers[other])} --link-servers` here"
+    return f"on {one}, run `relayd peer add HOST` with the address of {other}"

@@ -36,6 +36,7 @@ class Uninstalled(msgspec.Struct):
     failures: list[str] = []
     warnings: list[str] = []
     data_kept: bool = False
+    program_removed: bool = False
 
 
 def uninstall(
@@ -67,7 +68,9 @@ def uninstall(
     if not done.failures:
         _attempt(old_commands.restore(), done)
     if not done.failures:
-        done.removed += remove_builds()  # This comes last, since it may be the code that runs.
+        builds = remove_builds()  # This comes last, since it may be the code that runs.
+        done.removed += builds
+        done.program_removed = bool(builds)
     return done
 
 

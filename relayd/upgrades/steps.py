@@ -47,6 +47,7 @@ class StepReply(msgspec.Struct):
     next_step: str = ""
     is_default_home: bool = True
     is_running: bool = False  # the daemon, in this build
+    is_down: bool = False
     old_commands: list[str] = []
     link_leads_here: bool = False
     can_go_back: bool = False  # the new daemon is stopped, and the old one can open the store
@@ -70,6 +71,7 @@ def run_step(request: StepRequest, caller: Caller) -> StepReply:
             reply.old_commands = old_commands.find_old_commands(home, request.command_line)
             daemon = running_daemon(home)
             reply.is_running = daemon is not None and not daemon.outdated()
+            reply.is_down = daemon is None
     except Exception as error:
         if (explained := explain(error)) is None:
             raise

@@ -95,6 +95,7 @@ def test_a_laptop_learns_of_all_that_waits_behind_a_hub(fleet):
     eventually(lambda: len(items(laptop, "died")) == 2)
     crashed, killed = items(laptop, "died")
     assert "exit status 3" in crashed.text and "signal" in killed.text
+    assert "relayd spawn exiter --name crashed" in crashed.next_step
     far.as_person("spawn", "idler", "--name", "killed")
     laptop.run("attention", "dismiss", crashed.id[:6].upper())
     clears(hub, "died")

@@ -105,7 +105,8 @@ def test_one_command_makes_each_server_and_links_it_to_the_other(fleet):
         (each.folder / "tools/ssh").symlink_to("/bin/false")
         (each.folder / ".bashrc").write_text(f'export PATH="{each.folder}/tools:$PATH"')
     forget_logins(laptop)
-    link = ("peer", "add", "b", "--ssh", ssh, "--link-servers")
+    link = ("peer", "add", "b", "--link-servers")
+    eventually(lambda: f"`relayd {' '.join(link)}` here" in laptop.run("status", code=None).out)
     assert "could not be linked" in laptop.run(*link).err
     assert [each.sshd.authorized.read_text() for each in (a, b)] == keys
     (b.folder / "tools/ssh").unlink()

@@ -64,3 +64,9 @@ def test_pruning_loses_no_mail(solo, team):
     assert set(solo.seats()) == {"alice", "bob"}
     solo.run("seat", "add", "old0")
     assert [m["body"] for m in solo.json("inbox", "--as", "old0")] == ["waiting"]
+
+
+def test_pruning_spares_a_seat_with_a_schedule_and_uses_current_names(solo):
+    solo.run("schedule", "add", "bob", "Invoice", "--cron", "@monthly", "--as", "alice")
+    solo.run("seat", "rename", "bob", "builder")
+    assert solo.json("seat", "prune", "--older-than", "0s")["removed"] == ["builder"]

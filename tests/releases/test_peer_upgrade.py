@@ -105,6 +105,8 @@ def test_a_released_server_goes_back_and_is_then_upgraded(fleet, release):
 
     assert upgraded(laptop, "server", code=0)["server"]["state"] == "current"
     assert server.json("status")["daemon"]["pid"] == daemon["pid"]
+    server.run("down")
+    assert upgraded(laptop, "server", code=0)["server"]["state"] == "current"
     assert "peer add HOST" in upgraded(laptop, "caller", code=1)["caller"]["next_step"]
     assert "An agent may not" in Puppet(laptop).run("peer", "upgrade", code=4).err
 

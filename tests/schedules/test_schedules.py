@@ -98,6 +98,8 @@ def test_a_schedule_outlives_the_daemon_and_a_restore_does_not_repeat_it(solo):
     assert "No daemon" in solo.run(*add, "--in", "0.1s").err
     daily = solo.json(*add, "--cron", "0 9 1 1 *", env={"TZ": "Asia/Tokyo"})
     assert daily["timezone"] == "Asia/Tokyo" and "-01-01T00:00:00" in daily["next_at"]
+    for when in (("--cron", "0 9 * * *"), ("--at", "9:00")):
+        assert "time zone" in solo.run(*add, *when, env={"TZ": "XYZ-9:17"}, code=2).err
     assert "exactly one" in solo.run(*add, code=2).err
     solo.run("backup")
     solo.run("up")

@@ -27,7 +27,8 @@ def _in_full(held: Approval) -> str:
         if held.expires_at
         else f"since {local_time(held.since)}"
     )
-    asked = escape_invisible(f"{held.headline} of {held.team} on {held.node}")
+    place = " of" if held.kind == "approval" else ", in"  # Only an approval ends with the seat.
+    asked = escape_invisible(f"{held.headline}{place} {held.team} on {held.node}")
     cut = "" if held.is_whole else "\n  This is not all of it, so it can only be denied from here."
     return f"{held.id}  {asked}, {when}:{text}{cut}"
 

@@ -30,7 +30,7 @@ peer_command.add_command(peer_upgrade)
 
 @peer_command.command("add")
 @click.argument("destination", metavar="DEST")
-@click.option("--ssh", default="ssh", metavar="COMMAND", help="Such as 'ssh -F file'.")
+@click.option("--ssh", metavar="COMMAND", help="Such as 'ssh -F file'. By default, as last time.")
 @click.option("--remote-relayd", metavar="COMMAND", help="How to run relayd there, if not found.")
 @click.option("--name", metavar="NODE", help="What to call that node, if it is new.")
 @click.option(
@@ -50,7 +50,7 @@ peer_command.add_command(peer_upgrade)
 @json_option
 def add(
     destination: str,
-    ssh: str,
+    ssh: str | None,
     remote_relayd: str | None,
     name: str | None,
     dedicated_key: bool,

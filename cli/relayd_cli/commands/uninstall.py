@@ -46,7 +46,8 @@ def _lines(done: Uninstalled) -> Iterator[str]:
         yield f"Still running: {agent.seat} of {agent.team}, process {agent.pid}."
     if done.data_kept:
         yield from (f"Kept {each.path}: {each.keeps}." for each in found.unsaved_worktrees)
-        yield f"Mail and keys stay in {done.home}; --delete-data deletes them."
+        how = "deleting that folder" if done.program_removed else "--delete-data"
+        yield f"Mail and keys stay in {done.home}; {how} deletes them."
     if found.shared_teams:
         yield (
             f"The other nodes of {join_words(found.shared_teams)} still list this one, until an "

@@ -4,7 +4,7 @@ machine's policy.
 
 import msgspec
 
-from relayd.activity.periods import last_harness
+from relayd.activity.periods import last_agent
 from relayd.control.actions import (
     MAX_POKE,
     AnyAction,
@@ -87,9 +87,8 @@ async def resume(call: PageRequest) -> FormResult:
         if seat.node != seats.team.find_node(asked.node):
             raise Refused(f"The seat {seat.label} has left {asked.node}.", "Reload the page.")
         past = bindings.latest(node, seats.team.id, seat.name) if seat.node == node.me else None
-        agent = asked.agent.strip() or (
-            past.harness if past else last_harness(seats.team, seat.name, seat.node)
-        )
+        ran = past.definition or past.harness if past else None
+        agent = asked.agent.strip() or ran or last_agent(seats.team, seat.name, seat.node)
         if not agent:
             raise BadInput(
                 f"It is not known here which agent ran in {seat.label}.",
