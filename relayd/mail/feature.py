@@ -4,6 +4,7 @@ from relayd.mail.events import ExpiryReported, MessageRetracted, MessageSent, Re
 from relayd.mail.tables import SCHEMA
 from relayd.store.node import Node
 from relayd.store.payloads import Feature
+from relayd_sync.storage import events
 from relayd_sync.storage.log import Log, LogEntry
 
 
@@ -15,9 +16,10 @@ def _confirm_arrivals(node: Node, team: bytes) -> None:
 
 def _retime(log: Log, pos: int, event_id: bytes, time: int) -> None:
     """Imported mail keeps the time that it came with."""
-    if log.db.value(
-        "UPDATE messages SET hlc = ? WHERE pos = ? AND import_key IS NULL RETURNING 1", time, pos
-    ):
+    query = "SELECT raw FROM messages JOIN events USING (pos) WHERE pos = ? AND import_key IS NULL"
+    if raw := log.db.value(query, pos):
+        sent_ms = events.decode(raw).wall_ms
+        log.db.run("UPDATE messages SET hlc = ?, sent_ms = ? WHERE pos = ?", time, sent_ms, pos)
         log.db.run("UPDATE deliveries SET hlc = ? WHERE pos = ?", time, pos)
 
 

@@ -14,6 +14,7 @@ from relayd.common.names import id_range, require_unique
 from relayd.common.times import rfc3339
 from relayd.files.model import AttachmentInfo
 from relayd.mail.events import MessageRetracted, MessageSent
+from relayd.mail.tables import MOVED_BACK
 from relayd.seats.directory import Seats
 from relayd.seats.events import PERSON_SUFFIX
 from relayd.store.node import Node
@@ -221,6 +222,11 @@ def history(team: Team, limit: int, since_ms: int = 0) -> LazyMessages:
         since_ms * 1000,
         limit or -1,
     )
+    if since_ms and (room := limit - len(newest_first) if limit else -1):
+        newest_first += team.node.db.column(
+            f"SELECT pos FROM {MOVED_BACK} AND room_pos IS NULL ORDER BY hlc DESC LIMIT ?4",
+            *(team.id, since_ms * 1000, team.node.now_ms() * 1000, room),
+        )
     return load_all(team, reversed(newest_first))
 
 

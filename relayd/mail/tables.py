@@ -28,6 +28,12 @@ AND coalesce(expires_ms > unixepoch() * 1000, 1)
 """
 
 # Bodies are not copied out of the log. The counts and threads keep lists as quick at any size.
+# The messages of team ?1 from time ?2 until time ?3 that a slow clock has put before that period.
+MOVED_BACK = (
+    "messages INDEXED BY messages_retimed"
+    " WHERE team = ?1 AND sent_ms BETWEEN ?2 / 1000 AND ?3 / 1000 AND hlc < ?2"
+)
+
 SCHEMA = """
 CREATE TABLE messages (
     pos INTEGER PRIMARY KEY, team BLOB NOT NULL, hlc INTEGER NOT NULL,
@@ -35,8 +41,10 @@ CREATE TABLE messages (
     thread_pos INTEGER,  -- the first message of the thread, in a reply
     after_removal INTEGER NOT NULL, room_pos INTEGER,
     retracted INTEGER NOT NULL DEFAULT 0, replaced_by BLOB,
-    import_key BLOB, is_copy INTEGER NOT NULL DEFAULT 0  -- another import of it is the one shown
+    import_key BLOB, is_copy INTEGER NOT NULL DEFAULT 0,  -- another import of it is the one shown
+    sent_ms INTEGER  -- only if a wrong clock has moved `hlc`
 );
+CREATE INDEX messages_retimed ON messages (team, sent_ms) WHERE sent_ms IS NOT NULL;
 CREATE INDEX messages_in_order ON messages (team, hlc) WHERE room_pos IS NULL AND NOT is_copy;
 CREATE INDEX messages_imported ON messages (import_key, team) WHERE import_key IS NOT NULL;
 CREATE INDEX posts_in_order ON messages (room_pos, hlc) WHERE room_pos IS NOT NULL;

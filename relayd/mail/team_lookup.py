@@ -14,7 +14,7 @@ from relayd_auth.errors import BadInput, NotFound
 
 def team_of_message(node: Node, caller: Caller, message: str) -> Team:
     """The team given with --team; else the caller's usual one if it has the message; else any."""
-    if caller.team_is_fixed or (caller.team and caller.team != caller.inherited[0]):
+    if caller.has_chosen_team:
         return team_of(node, caller)
     with suppress(NotFound, BadInput):
         usual = team_of(node, caller)

@@ -23,9 +23,9 @@ from relayd_auth.errors import Refused, RelaydError
 # A timer stands still while the machine sleeps, and knows nothing of a clock that is set.
 _LONGEST_WAIT_S = 5.0
 _GATHER_S = 0.2
-# A schedule that last fired this far in the future did so by a wrong clock.
+# A schedule that was planned this far in the future was planned by a wrong clock.
 _WRONG_CLOCK_MS = 86_400_000
-_NEEDS_WORK = f"due_ms <= ?1 OR (due_ms AND last_ms > ?1 + {_WRONG_CLOCK_MS})"
+_NEEDS_WORK = f"due_ms <= ?1 OR (due_ms AND planned_ms > ?1 + {_WRONG_CLOCK_MS})"
 
 
 def start_schedules(runtime: Runtime) -> None:
@@ -55,7 +55,7 @@ def fire(node: Node, schedule: str) -> None:
         now_ms = node.now_ms()
         for found in table.select(node, f"({_NEEDS_WORK}) AND id = ?2", now_ms, schedule):
             seats = Seats(team_by_id(node, found.team))
-            after = replace(found, due_ms=None, last_ms=None, in_doubt=False)
+            after = replace(found, due_ms=None, last_ms=None, planned_ms=now_ms, in_doubt=False)
             try:
                 after = replace(after, due_ms=_next_ms(found, now_ms))
                 if found.due_ms and found.due_ms <= now_ms:

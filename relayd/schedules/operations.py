@@ -52,7 +52,15 @@ def add(node: Node, caller: Caller, request: NewSchedule) -> Schedule:
     )
     plan = SchedulePlan(draft, request.cron, zone, actor.helper, bool(caller.granted_seat))
     new = StoredSchedule(
-        node.random(6).hex(), actor.team.id, actor.seat.name, due_ms, None, None, False, plan
+        id=node.random(6).hex(),
+        team=actor.team.id,
+        seat=actor.seat.name,
+        due_ms=due_ms,
+        last_ms=None,
+        planned_ms=None if request.cron is None else node.now_ms(),
+        failure=None,
+        in_doubt=False,
+        plan=plan,
     )
     with node.transaction():
         sending.check_draft(actor, draft)
@@ -107,6 +115,9 @@ def remove(node: Node, caller: Caller, prefix: str, *, needs_seat: bool = False)
         f"You have no schedule {prefix!r}.", "List them. One that is sent once is gone afterwards."
     )
     with node.transaction():
+        query = "SELECT DISTINCT team FROM schedules WHERE instr(id, ?) = 1"
+        if not caller.has_chosen_team and len(teams := node.db.column(query, start)) == 1:
+            caller = msgspec.structs.replace(caller, team=teams[0].hex())
         visible, is_helper = _visible(node, caller, needs_seat)
         matching = [each for each in visible if start and each.id.startswith(start)]
         found = require_unique(matching, "schedule", prefix, missing)

@@ -8,7 +8,7 @@ from relayd.store.node import Node
 TABLES = """
 CREATE TABLE schedules (
     id TEXT PRIMARY KEY, team BLOB NOT NULL, seat TEXT NOT NULL, due_ms INTEGER, last_ms INTEGER,
-    failure TEXT, in_doubt INTEGER NOT NULL DEFAULT 0, plan BLOB NOT NULL
+    planned_ms INTEGER, failure TEXT, in_doubt INTEGER NOT NULL DEFAULT 0, plan BLOB NOT NULL
 );
 """
 
@@ -29,6 +29,7 @@ class StoredSchedule(msgspec.Struct, frozen=True):
     seat: str
     due_ms: int | None  # None: it failed, and is not tried again
     last_ms: int | None  # when it last fell due, by the clock of that moment
+    planned_ms: int | None  # what the clock said when a cron expression gave `due_ms`
     failure: str | None
     in_doubt: bool  # it may have been sent after the backup that this store comes from
     plan: SchedulePlan
@@ -50,7 +51,7 @@ def select(node: Node, condition: str = "1", *values: object) -> list[StoredSche
 def save(node: Node, schedule: StoredSchedule) -> None:
     *columns, plan = msgspec.structs.astuple(schedule)
     row = (*columns, msgspec.msgpack.encode(plan))
-    node.db.run("REPLACE INTO schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
+    node.db.run("REPLACE INTO schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
 
 def delete(node: Node, schedule: StoredSchedule) -> None:

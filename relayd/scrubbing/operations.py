@@ -64,13 +64,12 @@ def find_erasable(node: Node, caller: Caller, prefix: str) -> Erasable:
 
 def _locate(node: Node, caller: Caller, prefix: str) -> tuple[bytes, bytes, str | None, int | None]:
     """The event and its team, with the sender and the room if it is a message."""
-    is_chosen = caller.team_is_fixed or caller.team not in (None, caller.inherited[0])
     rows: list[tuple[bytes, bytes, str | None, int | None]] = node.db.rows(
         "SELECT e.id, coalesce(m.team, s.team) AS owner, sender, room_pos FROM events e"
         " LEFT JOIN messages m ON m.pos = e.pos LEFT JOIN task_steps s ON s.pos = e.pos"
         " WHERE e.id BETWEEN ? AND ? AND owner = coalesce(?, owner) LIMIT 2",
         *id_range(prefix, "message"),
-        team_of(node, caller).id if is_chosen else None,
+        team_of(node, caller).id if caller.has_chosen_team else None,
     )
     missing = NotFound(
         f"There is no message, post, note or handover {prefix!r}.",

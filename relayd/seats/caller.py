@@ -40,6 +40,11 @@ class Caller(msgspec.Struct, frozen=True, kw_only=True):
     granted_seat: str | None = None  # the only seat that the caller's key may act as
     subagent: bool = False  # its harness said that a subagent makes this MCP call
 
+    @property
+    def has_chosen_team(self) -> bool:
+        """Otherwise an id may choose the team, even against RELAYD_TEAM."""
+        return self.team_is_fixed or self.team not in (None, self.inherited[0])
+
 
 SCRIPT = Caller()  # code that calls an operation for itself, and on nobody's behalf
 

@@ -12,6 +12,7 @@ from relayd.common.schema_types import Request, about
 from relayd.common.text import one_line, pluralize
 from relayd.common.times import rfc3339
 from relayd.mail.messages import load_header
+from relayd.mail.tables import MOVED_BACK
 from relayd.seats.caller import Caller, binding_of, identify, user_name
 from relayd.seats.directory import Seats
 from relayd.seats.events import PERSON_SUFFIX
@@ -24,14 +25,16 @@ from relayd.teams.directory import select_teams
 DEFAULT_SINCE = "12h"
 _WAITS = {"waiting": "a person", "limited": "a usage limit", "stalled": "a wake"}
 _LEFT = "FROM tasks WHERE team = ? AND state IN ('blocked', 'handed_over', 'active', 'ready')"
-_MAIL = """
+_MAIL = f"""
 SELECT sender, m.node, count(DISTINCT pos), max(pos) FROM (
     SELECT pos, sender, node FROM messages INDEXED BY messages_in_order
     WHERE team = ?1 AND hlc >= ?2 AND room_pos IS NULL AND NOT is_copy
     UNION ALL
     SELECT post.pos, sender, post.node FROM rooms CROSS JOIN messages post
     ON room_pos = rooms.pos AND post.hlc >= ?2 WHERE rooms.team = ?1
-) m CROSS JOIN deliveries USING (pos) WHERE seat = ?3 AND NOT withdrawn GROUP BY 1, 2
+    UNION ALL
+    SELECT pos, sender, node FROM {MOVED_BACK}
+) m CROSS JOIN deliveries USING (pos) WHERE seat = ?4 AND NOT withdrawn GROUP BY 1, 2
 """
 
 
@@ -204,10 +207,12 @@ def _open_approvals(node: Node, teams: list[str]) -> Iterator[_Ranked]:
 
 
 def _senders(seats: Seats, reader: str, since_ms: int) -> Iterator[_Ranked]:
-    rows = seats.team.node.db.rows(_MAIL, seats.team.id, since_ms * 1000, reader)
+    node = seats.team.node
+    rows = node.db.rows(_MAIL, seats.team.id, since_ms * 1000, node.now_ms() * 1000, reader)
     for sender, key, count, pos in rows:
         last = load_header(seats, pos)
         text = f"{last.sender_at_node}, {pluralize(count, 'message')}: {last.subject}"
+        text += f" [{last.stale}]" if last.stale else ""
         item = _item(seats, sender, key, 0, text)
         item.id, item.at = last.id, last.sent_at
         yield 0, item

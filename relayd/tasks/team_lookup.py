@@ -16,8 +16,7 @@ from relayd_auth.errors import NotFound
 
 def caller_for_task(node: Node, caller: Caller, task: str | None) -> Caller:
     """Use the team given with --team; else that of RELAYD_TEAM if it has the task; else any."""
-    is_chosen = caller.team_is_fixed or caller.team not in (None, caller.inherited[0])
-    if task is None or is_chosen or len(team_names(node)) < 2:
+    if task is None or caller.has_chosen_team or len(team_names(node)) < 2:
         return caller
     team = None
     if caller.team:

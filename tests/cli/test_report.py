@@ -16,6 +16,7 @@ from relayd_api.client import Client
 from relayd_auth.errors import BadInput
 from tests.api.test_mcp import agent
 from tests.support.control import Site, held
+from tests.support.mail import clock_off_by
 from tests.support.processes import eventually
 
 HOUR_MS = 3_600_000
@@ -109,3 +110,19 @@ def test_an_approval_counts_while_it_waits_and_after(solo):
             "the wait to be logged",
         )
         assert [each["seat"] for each in solo.json("seat", "history", "--since", "1h")] == [seat]
+
+
+@pytest.mark.quick
+def test_since_finds_mail_that_a_slow_clock_moved_back_and_report_marks_it_expired(solo):
+    with solo.open() as node:
+        alice = identify(node, Caller(seat="alice"))
+        person_seat(alice.team, user_name())
+        alice = identify(node, Caller(seat="alice"))
+        with clock_off_by(node, -5):
+            send(alice, Draft(to=[f"{user_name()}@solo"], body="Decide", expires="1s"))
+        with clock_off_by(node, -86400):
+            send(alice, Draft(to=["bob"], body="Dated yesterday"))
+    assert solo.bodies("--since", "12h") == ["Decide"]
+    assert solo.bodies("--since", "2d") == ["Decide", "Dated yesterday"]
+    (mail,) = solo.as_person("report", "--json").json()["mail"]["items"]
+    assert mail["text"].endswith("1 message: Decide [expired]")

@@ -133,3 +133,20 @@ async def test_an_agent_reminds_itself_and_a_program_writes_to_another_node(flee
         assert kept in await bob("mail", tool="schedule_list")
         await bob("mail", tool="schedule_remove", arguments={"id": kept})
         assert "no schedule" in await bob("mail", tool="schedule_list")
+
+
+@pytest.mark.quick
+def test_a_cron_added_under_a_fast_clock_fires_once_the_clock_is_right(solo):
+    with solo.open() as node:
+        start = time.time() // HOUR * HOUR + 60
+        run_at(node, start + 365 * DAY)
+        add(node, cron="@hourly")
+        assert [len(run_at(node, start + hours * HOUR)) for hours in (0, 1)] == [0, 1]
+
+
+def test_a_schedules_id_chooses_its_team(solo):
+    solo.run("team", "create", "other")
+    solo.run("seat", "add", "alice", "--team", "other")
+    words = ("alice", "tick", "--in", "1h", "--as", "alice", "--team", "other")
+    solo.run("schedule", "remove", solo.json("schedule", "add", *words)["id"], "--as", "alice")
+    assert solo.json("schedule", "list") == []
