@@ -12,6 +12,7 @@ from relayd.mail.inbox import has_waking_mail
 from relayd.seats import bindings
 from relayd.seats.directory import Seats
 from relayd.seats.health import HealthReport, SeatHealth
+from relayd.seats.recognition import WORKER
 
 _DEATH_IS_SHOWN_MS = 7 * 86_400_000
 
@@ -104,10 +105,10 @@ def _item(
     if kind == "died":
         on_node = "" if key == team.node.me else f" --node {shlex.quote(where)}"
         agent = shlex.quote(one_line(period.agent or "AGENT"))
-        step = (
-            f"Start another with `relayd spawn {agent} --name {shlex.quote(label)}{on_node} "
-            f"{of_team}`, or run `relayd attention dismiss {identity}`."
-        )
+        start = f"`relayd spawn {agent} --name {shlex.quote(label)}{on_node} {of_team}`"
+        if period.harness == WORKER and not period.definition:
+            start = f"`relayd work --name {shlex.quote(label)} {of_team} -- COMMAND` on {where}"
+        step = f"Start another with {start}, or run `relayd attention dismiss {identity}`."
     else:
         verb = "attach" if key == team.node.me else "peek"
         step = f"{advice} `relayd {verb} {shlex.quote(address)} {of_team}` shows its screen."

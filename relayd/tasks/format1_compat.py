@@ -6,6 +6,8 @@ then said again in moves that they accept, and that later formats pass over.
 
 from collections.abc import Iterable
 
+from relayd.common.names import short_id
+from relayd.mail.system_mail import send_system_mail
 from relayd.seats.directory import Seats
 from relayd.tasks.fold import TaskStep
 from relayd.tasks.history import TaskHistory
@@ -62,3 +64,13 @@ def restate(seats: Seats, task_id: bytes, history: TaskHistory) -> None:
             parts = {"handover": made.handover, "fields": TaskFields(audience=made.fields.audience)}
         record_change(system_actor(seats), task_id, move=move, claim=claim, restates=True, **parts)
         claim = None
+
+
+def reassure_winner(seats: Seats, task_id: bytes, history: TaskHistory, winner: TaskStep) -> None:
+    """A node of format 1 has told its seat that its finished work lost to a move of this node."""
+    is_old_done = winner.change.move == "done" and not winner.change.tells
+    seat, key = seats.get(*winner.seat), f"task {winner.id.hex()} stands"
+    if is_old_done and seat and format1_state(history.steps)[0] != "done":
+        subject = f"Your done on the task {short_id(task_id)} stands"
+        body = f"{subject}. Your node runs an older relayd, and may have said that it does not.\n"
+        send_system_mail(seats.team, seat, subject, body, key)

@@ -15,7 +15,7 @@ from relayd.store.node import Node
 from relayd.tasks import abandoned
 from relayd.tasks.audiences import audience_label, seat_audiences, seats_named_in
 from relayd.tasks.claims import claimable
-from relayd.tasks.format1_compat import restate
+from relayd.tasks.format1_compat import reassure_winner, restate
 from relayd.tasks.history import LostChange, TaskHistory
 from relayd.tasks.leads import retract_lost_news
 from relayd.tasks.tables import distinct, load_step, load_task
@@ -118,6 +118,7 @@ def _review_task(seats: Seats, task_id: bytes) -> None:
         else:
             why = f"the {rival.change.move or 'edit'} by {author(seats, rival)} does"
             send_system_mail(seats.team, seat, *_loss_message(task_id, loss.what, why), key)
+            reassure_winner(seats, task_id, history, rival)
 
 
 def _lost_to_nobody(history: TaskHistory, loss: LostChange) -> bool:

@@ -108,11 +108,12 @@ def _unsaved_work(path: str, branch: str | None, spare_ignored: bool) -> str | N
         return "it has commits that are on no branch"
     # A submodule's repository is the worktree's own, and goes with it, checked out or not.
     modules = os.path.join(git(path, "rev-parse", "--absolute-git-dir"), "modules")
-    own = (git(each, "rev-parse", "--absolute-git-dir") for each in submodules)
-    for repository in dict.fromkeys((*own, *_repositories(modules))):
+    folders = {each: each for each in _repositories(modules)}
+    folders |= {git(each, "rev-parse", "--absolute-git-dir"): each for each in submodules}
+    for repository, folder in folders.items():
         unpushed = ("rev-list", "-1", "--exclude=refs/tags/*", "--all", "--not", "--remotes")
         if git(repository, "--git-dir=.", "--work-tree=.", *unpushed):
-            return f"its submodule {os.path.basename(repository)} has commits that are not pushed"
+            return f"its submodule {os.path.basename(folder)} has commits that are not pushed"
     if ignored and spare_ignored:
         return f"it has files that Git ignores, such as {ignored[0]}; --ignored deletes them"
     return None

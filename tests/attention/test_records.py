@@ -37,8 +37,9 @@ def test_an_end_wins_in_any_order_and_a_dismissal_outlasts_a_rebuild(solo):
         projections.rebuild(node)
         assert kinds(node) == []
         again = replace(run, generation=2, since_ms=now_ms)
-        node.record(team.id, replace(again, until_ms=now_ms, outcome="died"))
+        node.record(team.id, replace(again, until_ms=now_ms, outcome="died", harness="worker"))
         assert kinds(node) == ["died"]
+        assert "`relayd work --name bob" in list_attention(node)[0].next_step
 
 
 def test_mentions_count_and_a_full_mailbox_is_folded(solo):

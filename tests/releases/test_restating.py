@@ -45,3 +45,21 @@ def test_two_new_nodes_correct_an_old_nodes_late_claims(fleet):
     old.run("task", "reopen", done)
     old.run("task", "claim", done)
     eventually(lambda: new.json("task", "show", done)["owner"] == "late", "the new claim")
+
+
+def test_an_old_node_is_told_that_its_finished_work_stands(fleet):
+    (new,) = fleet.line(new="late")
+    old = machine_running(fleet, "old", released("0.1.0"))
+    old.join(new)
+    old.run("seat", "add", "alice")
+    new.env["RELAYD_SEAT"], old.env["RELAYD_SEAT"] = "late", "alice"
+    task = old.json("task", "add", "Ship it")["id"]
+    eventually(lambda: new.json("task", "list"), "the task")
+    new.run("down")
+    old.run("task", "note", task, "This puts the late claim first in the task's order.")
+    for move in ("claim", "done"):
+        old.run("task", move, task)
+    new.run("task", "claim", task)
+    new.run("up")
+    stands = f"Your done on the task {task[:12]} stands"
+    eventually(lambda: [m["subject"] for m in old.json("history")].count(stands) == 1, "the news")
