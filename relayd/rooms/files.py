@@ -37,11 +37,11 @@ def path_of(node: Node, room: Room) -> str:
     return os.path.join(node.home / "rooms", f"{name}-{short_id(room.id)}.md")
 
 
-def withdrawn_posts(node: Node, room: Room, through: int) -> int:
+def withdrawn_posts(node: Node, room: Room, through: int, after: int = 0) -> int:
     count: int = node.db.value(
-        "SELECT count(*) FROM messages WHERE room_pos = ? AND pos <= ?"
+        "SELECT count(*) FROM messages WHERE room_pos = ? AND pos > ? AND pos <= ?"
         " AND NOT is_copy AND (retracted OR replaced_by IS NOT NULL)",
-        *(room.pos, through),
+        *(room.pos, after, through),
     )
     return count
 
@@ -56,12 +56,12 @@ def _section(post: Message, extent: FileCheckpoint) -> str:
     return f"\n## {sender_of(post)}, {local_time(post.sent_at)}{stale}\n\n{body}\n<!-- {mark} -->\n"
 
 
-def _with_post(extent: FileCheckpoint, pos: int, post: Message) -> FileCheckpoint:
+def _with_post(extent: FileCheckpoint, pos: int, post: Message, withdrawn: int) -> FileCheckpoint:
     until = extent.until_ms
     if post.expires_at and not post.stale:
         expires = round(datetime.fromisoformat(post.expires_at).timestamp() * 1000)
         until = min(until or expires, expires)
-    return FileCheckpoint(pos, extent.withdrawn + (post.stale in ("retracted", "replaced")), until)
+    return FileCheckpoint(pos, extent.withdrawn + withdrawn, until)
 
 
 def _read_checkpoint(node: Node, room: Room, file: BinaryIO) -> FileCheckpoint | None:
@@ -85,9 +85,12 @@ def extend(node: Node, room: Room) -> FileCheckpoint | None:
             extent = FileCheckpoint(room.pos)
             file.truncate(file.seek(0))
             file.write(f"# {room.name}\n\n<!-- {room.id.hex()} -->\n".encode())
-        _, posts = arrivals(node, room.team, extent.pos, room.pos)
-        for pos, post in posts:
-            extent = _with_post(extent, pos, post)
+        # The count is the one that the next call checks, or the file would be remade for ever.
+        with node.db.snapshot():
+            _, posts = arrivals(node, room.team, extent.pos, room.pos)
+            counts = [withdrawn_posts(node, room, pos, pos - 1) for pos, _ in posts]
+        for (pos, post), withdrawn in zip(posts, counts, strict=True):
+            extent = _with_post(extent, pos, post, withdrawn)
             file.write(_section(post, extent).encode())
     return None if posts else extent
 

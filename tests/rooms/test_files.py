@@ -46,3 +46,16 @@ def test_commands_keep_the_file_current_with_no_daemon(solo):
     file.unlink()
     solo.send("alice", "bob", "direct mail costs no work on rooms")
     assert not file.exists()
+
+
+def test_a_withdrawn_post_can_be_erased(solo):
+    solo.run("room", "create", "plans")
+    (file,) = Path(solo.home / "rooms").iterdir()
+    retracted, replaced = (
+        solo.json("room", "post", "plans", "a secret", "--as", "alice")["id"] for _ in range(2)
+    )
+    solo.run("retract", retracted, "--as", "alice")
+    solo.send("alice", "bob", "better", "--reply-to", retracted, "--replaces", replaced)
+    for post in (retracted, replaced):
+        solo.run("erase", post, "--yes", "--as", "alice")
+    assert "secret" not in file.read_text() and "> better" in file.read_text()
