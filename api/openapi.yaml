@@ -2973,6 +2973,11 @@ components:
           - type: string
           - type: 'null'
           default: null
+        room:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       required:
       - id
       - kind

@@ -61,4 +61,5 @@ def _item(
         team=team.name,
         detail=None if is_rest else message.body[:_DETAIL_CHARACTERS].strip(),
         message=message.id,
+        room=message.room,
     )

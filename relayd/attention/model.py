@@ -23,6 +23,7 @@ class AttentionItem(msgspec.Struct, frozen=True, kw_only=True):
     detail: str | None = None  # the command, the request's text or the start of the body
     stale: bool = False  # its node is away, so it may have been settled
     message: str | None = None  # the id of the mail or post
+    room: str | None = None  # the id of a post's room
 
 
 class AttentionQuery(Request):

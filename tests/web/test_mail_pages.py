@@ -1,5 +1,7 @@
 """Direct mail in a browser."""
 
+from datetime import datetime
+
 from playwright.sync_api import expect
 
 from relayd.mail import stale
@@ -163,3 +165,22 @@ def test_unread_mail_is_counted_filtered_opened_at_and_marked(browser, solo):
     expect(page.locator(".thread.unread")).to_have_count(2)
     page.get_by_role("button", name="Mark all as read").click()
     expect(page.get_by_text("Nothing is unread.")).to_be_visible()
+
+
+def test_a_replacement_keeps_the_expiry_and_its_draft_goes_when_it_is_erased(browser, solo):
+    sent = solo.as_person("send", "bob", "token SECRET", "--expires", "10m", "--json").json()["id"]
+    page = browser.log_in(solo, f"/mail/shop/{sent}/replace")
+    page.get_by_label("Message").fill("token SECRET, corrected")
+    page.get_by_role("button", name="Replace").click()
+    page.wait_for_url("**?at=*")
+    old, new = (datetime.fromisoformat(each["expires_at"]) for each in solo.json("history"))
+    assert abs(new - old).total_seconds() < 30
+
+    latest = solo.json("history")[-1]["id"]
+    go(page, f"/mail/shop/{latest}/replace")
+    page.get_by_label("Message").fill("token SECRET, again")
+    assert "SECRET" in page.evaluate("JSON.stringify(localStorage)")
+    solo.as_person("erase", latest, "--yes")
+    go(page, f"/mail/shop/{latest}/replace")
+    expect(page.locator("main")).to_contain_text("This was erased")
+    eventually(lambda: "SECRET" not in page.evaluate("JSON.stringify(localStorage)"), "no draft")

@@ -68,6 +68,8 @@ TRACEBACK = (
         TRACEBACK,
         "See:\n- old\n+ new",
         "-a\n+b",
+        "-    return a\n-    return b",
+        "* * * * * /bin/job",
         "__init__.py and _private_ and __all__",
         "src/**/*.py, **/*.js, *.c and *.h, a/*/b/*/c, test_* or *_test",
         "2*3*4, 2**8 and 3**9, f(*args, **kwargs), char *a, *b",

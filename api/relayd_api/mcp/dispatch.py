@@ -24,7 +24,7 @@ def resolve(name: str, given: dict[str, Any]) -> tuple[Tool, msgspec.Struct]:
         # Not strict: models often quote a number.
         return tool, msgspec.convert(given, tool.arguments, strict=False)
     except msgspec.ValidationError as error:
-        takes = ", ".join(tool.arguments.__struct_fields__) or "none"
+        takes = ", ".join(tool.arguments.__struct_encode_fields__) or "none"
         raise BadInput(
             f"The arguments are not valid: {error}.", f"`{name}` takes: {takes}."
         ) from None

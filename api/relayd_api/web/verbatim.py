@@ -17,9 +17,11 @@ _BLOCKS = re.compile(
     rf"^(?P<diff>(?:diff --git |--- .*\n\+\+\+ |@@ -\d).*(?:\n\n?{_DIFF_LINE}.*)*)"
     r"|^(?P<pytb>Traceback \(most recent call last\):(?:\n[ \t].*)*(?:\n\w.*)?)"
     r"|^(?P<python>>>> .*(?:\n(?!```).+)*)"
-    r"|^(?P<conflict><{7} .*(?:\n(?!>{7}|```).*)*(?:\n>{7}.*)?)",
+    r"|^(?P<conflict><{7} .*(?:\n(?!>{7}|```).*)*(?:\n>{7}.*)?)"
+    r"|^(?P<crontab>\*(?: +[\d*,/-]+){3} +[\w*,/-]+(?: .*)?)$",
     re.MULTILINE,
 )
+_NO_BULLETS = ("+ ", "+\t", "-    ")  # Lists are seldom written so, and diffs often are.
 _BEFORE_OPENING = re.compile(r"[\s(\[\"'“\u2018—*~]|[^\x00-\u2e7f]")
 _AFTER_CLOSING = re.compile(r"[.,:;!?)\]\"'”\u2019*~]*(?:\s|$)|['\u2019-]\w|—|\]\(|[^\x00-\u2e7f]")
 
@@ -30,7 +32,7 @@ def _signed_lines(lines: list[str]) -> Iterator[tuple[int, int]]:
     for _, group in groupby(lines, key=lambda line: line.startswith(("-", "+", " ", "\t"))):
         run = list(group)
         signs = {line[:1] for line in run}
-        if {"-", "+"} <= signs or any(line.startswith(("+ ", "+\t")) for line in run):
+        if {"-", "+"} <= signs or any(line.startswith(_NO_BULLETS) for line in run):
             yield start, start + len(run)
         start += len(run)
 

@@ -1,5 +1,7 @@
 """This module lets the person retract, replace and erase their own messages and posts."""
 
+from datetime import datetime
+
 import msgspec
 
 from relayd.files.operations import find_files
@@ -52,6 +54,11 @@ async def replace(call: PageRequest) -> FormResult:
         old, actor = _named(call, node), call.actor(node)
         if old.replaced_by:
             raise Refused("That has been replaced already.", "Replace its replacement instead.")
+        if old.expires_at:
+            left_s = datetime.fromisoformat(old.expires_at).timestamp() - node.now_ms() / 1000
+            if left_s < 1:
+                raise Refused("That has expired.", "Send a new message instead.")
+            fields["expires"] = f"{left_s:.3f}s"
         if fields.pop("keep_files") and old.attachments:
             kept = find_files(node, call.caller(), old.id).attachments
             fields["attach"] += [upload_id(node, each.name, each.file) for each in kept]

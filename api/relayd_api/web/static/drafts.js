@@ -102,7 +102,17 @@ export function forgetDrafts(before = Infinity) {
 
 const postForms = () => [...document.querySelectorAll("form[method=post]")];
 
+// The draft of a replacement holds the text that it was to replace.
+function forgetErased() {
+  for (const { dataset } of document.querySelectorAll("[data-erased]")) {
+    for (const place of Object.keys(localStorage)) {
+      if (place.includes(`/${dataset.erased}/replace#`)) localStorage.removeItem(place);
+    }
+  }
+}
+
 function restoreNew() {
+  forgetErased();
   for (const form of postForms()) {
     if (places.get(form) === placeOf(form)) continue;
     if (places.has(form) || localStorage.getItem(placeOf(form))) restore(form);
@@ -113,6 +123,6 @@ function restoreNew() {
 document.addEventListener("input", ({ target: { form } }) => form?.matches("[method=post]") && save(form));
 // Another tab has changed or sent the same draft.
 addEventListener("storage", ({ key }) => postForms().forEach((form) => placeOf(form) === key && !form.ariaBusy && restore(form)));
-new MutationObserver(restoreNew).observe(document.body, { childList: true, subtree: true, attributeFilter: ["action"] });
+new MutationObserver(restoreNew).observe(document.body, { childList: true, subtree: true, attributeFilter: ["action", "data-erased"] });
 forgetDrafts(Date.now() - KEPT_MS);
 restoreNew();

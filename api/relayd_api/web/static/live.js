@@ -81,12 +81,24 @@ function take({ name, data, id }) {
   document.dispatchEvent(new CustomEvent(`relayd:${name}`, { detail: data }));
 }
 
+// A card that has gone keeps its form, and nothing else, while something is typed there.
+function withDrafts(holder, fresh) {
+  for (const form of holder.querySelectorAll("form[data-if-gone][data-drafted]:not([aria-busy])")) {
+    const card = form.parentElement;
+    if (fresh.getElementById(card.id)) continue;
+    const kept = card.cloneNode(false);
+    kept.append(Object.assign(document.createElement("p"), { textContent: form.dataset.ifGone }), form.cloneNode(true));
+    fresh.getElementById(card.parentElement.id).append(kept);
+  }
+  return fresh;
+}
+
 function show(fragments) {
   const steady = [...document.querySelectorAll("[data-steady]")];
   const before = new Map(steady.map((each) => [each, each.getBoundingClientRect().top]));
   for (const [name, html] of Object.entries(fragments)) {
     const holder = document.getElementById(`live-${name}`);
-    if (holder) morph(holder, parse(html));
+    if (holder) morph(holder, withDrafts(holder, parse(html)));
   }
   banner.hidden = true;
   lostAt = null;
