@@ -73,20 +73,20 @@ class ImportWriter:
 
     def _mailbox(self, name: str) -> tuple[str, bytes]:
         seats, me = Seats(self.team), self.node.me
-        holder, node, where = seats.holders.get(name), me, None
+        given, holder, node, where = name, seats.reached_by(name), me, None
         if holder:
-            node = holder.node
+            name, node = holder.name, holder.node
             where = f"lives on {self.team.node_name(node)}" if node != me else None
         elif seats.get(name + PERSON_SUFFIX, me):
             name, where = name + PERSON_SUFFIX, "is a person on this node"
-        elif seats.get(name, me):
-            where = "was removed, and keeps a closed mailbox"
+        elif closed := seats.on_node(name, me):
+            name, where = closed.name, "was removed, and keeps a closed mailbox"
         else:
             self.report.seats_added.append(name)
             if not self.dry_run:
                 add_seat(self.team, name)
         if where:
-            text = f"In {self.team.name}, {name.removesuffix(PERSON_SUFFIX)} {where}"
+            text = f"In {self.team.name}, {given} {where}"
             self.notes.add(ImportNote("seat", f"{text}: its mail goes there."))
         return name, node
 

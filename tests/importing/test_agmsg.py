@@ -226,3 +226,10 @@ def test_an_interrupted_import_goes_on(solo, store):
     assert 0 < (kept := len(mail(solo))) < 600
     assert bring(solo, "agmsg", store.folder).teams[0].imported == 600 - kept
     assert len(mail(solo)) == 600
+
+
+def test_mail_for_a_renamed_seat_reaches_it(solo, tmp_path):
+    solo.run("seat", "rename", "bob", "worker")
+    Agmsg(tmp_path / "agmsg").send("For the new name")
+    solo.run("import", "agmsg", tmp_path / "agmsg")
+    assert [each["body"] for each in solo.json("inbox", "--as", "worker")] == ["For the new name"]
