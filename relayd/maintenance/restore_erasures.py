@@ -7,6 +7,8 @@ import apsw
 from msgspec.structs import replace
 
 from relayd.common.home import Home
+from relayd.mail.events import MessageSent
+from relayd.schedules.table import delete_sender_of
 from relayd.store import projections
 from relayd.store.node import Node
 from relayd.stubs.events import EventErased
@@ -25,6 +27,10 @@ def keep_erased(restored: Node, home: Home) -> None:
         with suppress(ProtocolViolation):
             signed = events.check(team, raw)
             stub, held = signed.event, restored.entry(team, signed.id)
+            if stub.author == restored.me and isinstance(
+                sent := projections.read_payload(stub), MessageSent
+            ):
+                delete_sender_of(restored, team, sent.sender, sent.key)
             if held is None and isinstance(stub, Stub) and stub.eraser == restored.me:
                 awaited.append((team, raw))
             if not (held and isinstance(stub, Stub)) or isinstance(held.event, Stub):

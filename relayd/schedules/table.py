@@ -11,6 +11,7 @@ CREATE TABLE schedules (
     planned_ms INTEGER, failure TEXT, in_doubt INTEGER NOT NULL DEFAULT 0, plan BLOB NOT NULL
 );
 """
+HAS_SENT = "instr(?1, 'schedule ' || id) = 1"  # the message with that send key
 
 
 class SchedulePlan(msgspec.Struct, frozen=True):
@@ -61,3 +62,10 @@ def delete(node: Node, schedule: StoredSchedule) -> None:
 def doubt_overdue(node: Node) -> None:
     """A restore calls this, since the backup cannot know what was sent after it was made."""
     node.db.run("UPDATE schedules SET in_doubt = 1 WHERE due_ms <= ?", node.now_ms())
+
+
+def delete_sender_of(node: Node, team: bytes, seat: str, send_key: str | None) -> None:
+    """After its message is erased, a schedule that repeats would send the text again."""
+    node.db.run(
+        f"DELETE FROM schedules WHERE team = ?2 AND seat = ?3 AND {HAS_SENT}", send_key, team, seat
+    )

@@ -86,11 +86,15 @@ def _require_right(caller: Caller, found: Erasable, seat: str, author: bytes) ->
         with suppress(Refused):
             if identify(node, caller).seat.name == seat:
                 return
+    has_moved = Seats(team).current_node(seat, author) != author
+    how = (
+        "Its seat has moved since, so erase it" if has_moved else "Erase it there as that seat, or"
+    )
     raise Refused(
         f"The {found.kind} {short_id(found.id)} was written by {found.author} on "
         f"{team.node_name(author)}, and only its author or a person on an admin's node may "
         "erase it.",
-        "Erase it there as that seat, or at a terminal on the founder's or an admin's node.",
+        f"{how} at a terminal on the founder's or an admin's node.",
     )
 
 
@@ -136,6 +140,8 @@ def _files_that_stay(team: Team, files: list[Attachment]) -> Iterator[str]:
         if others := team.node.db.column(f"{query} LIMIT 10", each.file.sha256, team.id):
             ids = ", ".join(map(short_id, others))
             yield f"The file {each.name} stays, since it is also attached to {ids}."
+        elif team.node.db.value("SELECT 1 FROM attachments WHERE sha256 = ?", each.file.sha256):
+            yield f"The file {each.name} stays here, since it is also attached in another team."
 
 
 def _scrub_here(node: Node) -> list[str]:
@@ -182,7 +188,7 @@ def _report(found: Erasable, events: list[bytes], warnings: list[str]) -> Erasur
         kind=found.kind,
         confirmed=[name for name, key in names if key in confirmed],
         unconfirmed=[name for name, key in names if key not in confirmed],
-        backups=list(backups_holding(node.home, erased)),
+        backups=list(backups_holding(node, erased)),
         backups_elsewhere={
             name: confirmed[key] for name, key in names if key != node.me and confirmed.get(key)
         },

@@ -88,7 +88,7 @@ def _confirm(node: Node, held_back: set[bytes]) -> None:
     }
     if not teams:
         return
-    holding = backups_holding(node.home, teams)
+    holding = backups_holding(node, teams)
     groups: dict[tuple[bytes, tuple[str, ...]], list[bytes]] = defaultdict(list)
     for event, team in teams.items():
         names = tuple(_name(path) for path, held in holding.items() if event in held)

@@ -11,6 +11,7 @@ from relayd.files.copy_records import remove_copies
 from relayd.maintenance import backup_store
 from relayd.rooms.directory import rooms_of
 from relayd.rooms.files import write_file
+from relayd.schedules.table import delete_sender_of
 from relayd.search import index
 from relayd.store.node import Node
 from relayd.wake.notices import forget_lines
@@ -24,11 +25,9 @@ def remove_traces(node: Node, events: list[bytes]) -> None:
     messages = [row for event in events if (row := node.db.row(f"{query} WHERE id = ?", event))]
     with node.transaction():
         forget_lines(node, set(events))
-        # A schedule that repeats still has the text, and would send it again.
-        node.db.run_many(
-            "DELETE FROM schedules WHERE team = ? AND seat = ? AND instr(?, 'schedule ' || id) = 1",
-            [(team, seat, key) for team, seat, author, key, _ in messages if author == node.me],
-        )
+        for team, seat, author, key, _ in messages:
+            if author == node.me:
+                delete_sender_of(node, team, seat, key)
         _remove_files(node)
     rooms = {room_pos for *_, room_pos in messages}
     for room in rooms_of(node):

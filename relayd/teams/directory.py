@@ -68,6 +68,10 @@ class Team:
                 "Run `relayd sync` while the node that invited it is reachable, "
                 "or once it has been on the team's broker.",
             )
+        if standing.has_left and self.id not in team_names(self.node):
+            raise Refused(
+                "This node has left that team.", "Do this on one of its nodes, or join it again."
+            )
         if standing.has_left and not standing.cuts:
             raise Refused(
                 f"This node is leaving the team {self.name}.", "Run `relayd team leave` to finish."

@@ -23,6 +23,7 @@ from relayd_auth.errors import Refused
 from tests.api.test_mcp import agent, anyio_backend  # noqa: F401
 from tests.formats.test_released_stores import holding as with_store
 from tests.support.imports import Agmsg, bring
+from tests.support.mail import clock_off_by
 from tests.support.processes import eventually
 
 SECRET = "zq7hunter2xk"
@@ -254,3 +255,33 @@ def test_a_note_with_only_a_file_is_erased_by_the_id_that_is_shown(solo):
     assert f"[{note}]" in solo.run("task", "show", task).out
     solo.run("erase", note, "--as", "alice", "--yes")
     assert holding(solo) == holding(solo, "key.txt") == []
+
+
+def test_a_restore_does_not_bring_back_the_schedule_of_an_erased_message(solo):
+    solo.run("schedule", "add", "bob", SECRET, "--cron", "@hourly", "--as", "alice")
+    backup = solo.json("backup")["file"]
+    with solo.open() as node:
+        with clock_off_by(node, 3600):
+            firing.fire(node, *firing.due(node))
+        sent = node.db.value("SELECT id FROM events JOIN messages USING (pos)").hex()
+        assert erase(node, ALICE, sent).backups == [backup]
+    solo.run("restore")
+    assert solo.json("schedule", "list") == []
+
+
+def test_erase_says_when_another_team_keeps_the_file_and_how_to_erase_after_a_move(fleet):
+    near, far = fleet.line(near="alice", far="bob")
+    (near.folder / "key.pem").write_text(SECRET)
+    sent = near.send("alice", "bob", "Look", "--attach", "key.pem")
+    near.run("team", "create", "other")
+    near.run("seat", "add", "carol", "--team", "other")
+    near.send("carol", "carol", "Look", "--attach", "key.pem", "--team", "other")
+    (warning,) = near.json("erase", sent, "--yes", "--as", "alice")["warnings"]
+    assert "key.pem stays here" in warning
+
+    moved = far.send("bob", "alice", SECRET)
+    near.run("seat", "add", "bob", "--takeover", "--team", "shop")
+    fleet.settle([near, far])
+    assert "has moved" in far.run("erase", moved, "--yes", "--as", "bob", code=4).err
+    far.run("team", "leave", "--force")
+    assert "has left" in far.run("erase", moved, "--yes", code=4).err
