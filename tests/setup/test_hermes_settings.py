@@ -58,7 +58,12 @@ def test_lines_are_only_added_and_go_again_after_the_user_has_edited(config, tex
 
 
 @pytest.mark.parametrize(
-    "text", ["mcp_servers:\nplugins:\n  enabled:", "plugins: {enabled: []}\nmcp_servers: {}\n"]
+    "text",
+    [
+        "mcp_servers:\nplugins:\n  enabled:",
+        "model: x\nplugins: null\n",
+        "plugins: {enabled: []}\nmcp_servers: {}\n",
+    ],
 )
 def test_blank_and_inline_tables_are_filled(config, text):
     config.write_text(text)

@@ -4,6 +4,7 @@ The YAML library is imported in the functions, since most machines have no such 
 """
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -44,6 +45,7 @@ def _edit(text: str, change: SettingsEdit, expected: SettingsTree) -> str:
     if not expected:
         return with_comments(text, "")
     text += "\n" if text and not text.endswith("\n") else ""
+    text = re.sub(r"(?m)^(mcp_servers|plugins): +(?:null|~)(?=\s|$)", r"\1:", text)
     own_lines = set(text.splitlines())
     likeliest_first = sorted(
         _renderings(text, change), key=lambda pair: -len(own_lines & set(pair[0].splitlines()))
@@ -53,7 +55,10 @@ def _edit(text: str, change: SettingsEdit, expected: SettingsTree) -> str:
         with suppress(ValueError):
             if _loads(edited) == expected:
                 return edited
-    raise UnexpectedSettings("its layout cannot be edited safely; indent it by two spaces")
+    raise UnexpectedSettings(
+        "its layout cannot be edited safely; indent it by two spaces, end it with a newline, "
+        "and leave out a closing `...`"
+    )
 
 
 def _renderings(text: str, change: SettingsEdit) -> Iterator[tuple[str, str]]:
