@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from relayd.common.times import local_time, rfc3339
 from relayd.seats import bindings
 from relayd.seats.bindings import Binding
 from relayd.seats.directory import Seats
@@ -68,8 +69,9 @@ def _describe(node: Node, reader: Binding, other: Binding, paths: list[str]) -> 
     seat = Seats(team_by_id(node, other.team)).label(other.seat, node.me)
     who = seat if other.team == reader.team else f"{seat}, of another team,"
     return (
-        f"Edit conflict: you and {who} both edited {', '.join(names)}{more} in the last "
-        f"{_WINDOW_MS // 60_000} minutes. Read it again before you edit, and agree who goes on."
+        f"Edit conflict: you and {who} both edited {', '.join(names)}{more} in the "
+        f"{_WINDOW_MS // 60_000} minutes before {local_time(rfc3339(node.now_ms()))}. "
+        "Read it again before you edit, and agree who goes on."
     )
 
 

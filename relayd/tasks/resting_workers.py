@@ -14,7 +14,7 @@ from relayd.common.home import Home
 from relayd.common.times import local_time, parse_duration, rfc3339
 from relayd.mail.system_mail import was_sent
 from relayd.seats.directory import Seats
-from relayd.seats.health import Presence, read_health_reports
+from relayd.seats.health import Presence, SeatHealth, read_health_reports
 from relayd.store.node import Node
 from relayd.tasks.fold import TaskStep
 from relayd.tasks.leads import leads_of, tell_leads
@@ -66,9 +66,11 @@ class _Rest(msgspec.Struct, frozen=True):
 def report_resting_workers(node: Node) -> Iterator[Callable[[Node], None] | float]:
     before, now_ms = node.setting(_RESTS, dict[bytes, _Rest], {}), node.now_ms()
     rests, seen = {}, []
-    for team, task, claim, presence in _held_tasks(node, before):
-        rest = before.get(claim.id)
-        if presence and (rest is None or rest.presence != presence or rest.since_ms > now_ms):
+    for team, task, claim, health in _held_tasks(node, before):
+        rest, presence = before.get(claim.id), health and health.presence
+        if health and health.limit:  # It is one rest, however many turns are tried meanwhile.
+            rest = _Rest(team.id, task, "limited", health.limit.since_ms)
+        elif presence and (rest is None or rest.presence != presence or rest.since_ms > now_ms):
             rest = _Rest(team.id, task, presence, now_ms)
         if rest:
             rests[claim.id] = rest
@@ -89,7 +91,7 @@ def report_resting_workers(node: Node) -> Iterator[Callable[[Node], None] | floa
 
 def _held_tasks(
     node: Node, before: dict[bytes, _Rest]
-) -> Iterator[tuple[Team, bytes, TaskStep, Presence | None]]:
+) -> Iterator[tuple[Team, bytes, TaskStep, SeatHealth | None]]:
     """Those that this node speaks for, whose worker rests, or did and is not heard from now."""
     reports, heard = read_health_reports(node.home), set()
     teams = {team.id: team for team in all_teams(node) if node.me in team.members}
@@ -109,7 +111,7 @@ def _held_tasks(
                 ):
                     claim = load_step(node, claim_id)
                     if (claim if claim.change.tells else load_step(node, task)).node == node.me:
-                        yield team, task, claim, health.presence
+                        yield team, task, claim, health
     for claim_id, rest in before.items():
         query = "SELECT 1 FROM tasks WHERE id = ? AND claim = ?"
         if rest.team in teams and node.db.value(query, rest.task, claim_id):

@@ -62,6 +62,8 @@ def backlog(node: Node, binding: Binding, *, may_remind: bool = True) -> UnreadS
     is_paused = budget.is_paused(node, binding.team, binding.seat)
     has_new, noticed = bool(inbox.unnoticed(*mailbox, 1)), inbox.first_noticed(*mailbox)
     told = reminders.told_of(node, binding.generation, noticed.id) if noticed else reminders.Told()
+    if is_cut_short := bool(limit and not noticed and _works_unattended(node, binding)):
+        told = usage_limits.retries(node, binding.generation)
     is_time = told.is_due(node.now_ms(), limited=bool(limit))
     has_news = has_new or alerts.is_pending(node, binding, waking=True)
     if has_new and inbox.unnoticed(*mailbox, 1, from_people=True):
@@ -71,8 +73,17 @@ def backlog(node: Node, binding: Binding, *, may_remind: bool = True) -> UnreadS
     elif limit and not is_time:  # each message would spend a wake on a turn that fails
         due = bool(inbox.urgent(*mailbox))
     else:
-        due = has_news or bool(noticed and is_time and may_remind)
+        due = has_news or bool((noticed or is_cut_short) and is_time and may_remind)
     return UnreadState(has_new or bool(noticed), due, told, is_paused, limit)
+
+
+def _works_unattended(node: Node, binding: Binding) -> bool:
+    """Whether no person would prompt it again after a turn that failed."""
+    query = "SELECT 1 FROM tasks INDEXED BY tasks_of_agents WHERE team = ? AND node = ?"
+    query += " AND generation = ? AND generation AND state = 'active'"
+    return bool(
+        binding.spawned_by or node.db.value(query, binding.team, node.me, binding.generation)
+    )
 
 
 def is_due(node: Node, binding: Binding) -> bool:
@@ -106,6 +117,9 @@ def prepare(
         mail, is_reminder = inbox.unnoticed(seats, seat), False
         if not (mail or pending) and (noticed := inbox.first_noticed(seats, seat)):
             mail, is_reminder = [noticed], True
+        if found.limit and wakes and not (mail or pending):
+            alerts.add(node, binding.generation, usage_limits.GO_ON)
+            pending = alerts.collect(node, binding, 1)
         news = None
         if mail:
             shown = (inbox.urgent(seats, seat) or mail)[-1]
@@ -204,6 +218,8 @@ def confirm(node: Node, generation: int, mark: str) -> None:
         if notice.wakes:
             budget.record_wake(node, binding.team, binding.seat)
         alerts.remove(node, notice.alerts)
+        if notice.is_retry and not notice.messages:
+            usage_limits.record_retry(node, generation)
         if notice.messages and (mailbox := _mailbox(node, binding)):
             receipts.mark(*mailbox, DeliveryState.noticed, notice.messages)
             if unread := inbox.first_noticed(*mailbox):

@@ -50,7 +50,7 @@ class PresencePublisher:
         self._runtime, self._sharing = runtime, runtime.part(StateSharing)
         self._me = runtime.store.key.public
         self._reports = read_health_reports(runtime.home)
-        self._before_restart = self.own()
+        self.before_restart = self.own()
         self.publish({})
         self._sharing.listen(_KIND, self._on_signal)
         runtime.jobs.start("reporting on seats", self._write_file, on=self.changed, gather_s=0.02)
@@ -61,7 +61,7 @@ class PresencePublisher:
         return {each.generation: each for report in reports for each in report.seats.values()}
 
     def publish(self, teams: dict[bytes, dict[str, SeatHealth]]) -> None:
-        earlier = self._before_restart | self.own()
+        earlier = self.before_restart | self.own()
         spoken_in = {team for team, words in self._reports.items() if self._me in words}
         for team in spoken_in | teams.keys():
             words = self._reports.setdefault(team, {})

@@ -8,7 +8,7 @@ from relayd.common.home import Home
 from relayd.seats.bindings import Binding, is_gone
 from relayd.seats.health import MAX_TEXT, Presence, SeatHealth
 from relayd.wake.adapter import adapter_of
-from relayd.wake.route import RouteProbe, WakeRoute
+from relayd.wake.route import DeliveryResult, RouteProbe, WakeRoute
 from relayd.wake.routes.pane import PaneRoute
 from relayd.wake.routes.worker import WorkerRoute
 from relayd.wake.settings import settings
@@ -105,3 +105,13 @@ def _probe(
         fix = "Look at the agent's screen. The route is tried again in a few minutes."
         return msgspec.structs.replace(probe, usable=False, evidence=failed[route.name], fix=fix)
     return probe
+
+
+def deliver_through(route: WakeRoute, home: Home, binding: Binding, text: str) -> DeliveryResult:
+    """A plugin's fault is its route's, so the next route is tried."""
+    try:
+        return route.deliver(home, binding, text)
+    except Exception as error:
+        if not type(route).__module__.startswith("relayd."):
+            return DeliveryResult("failed", f"the route {route.name} is broken: {error!r}")
+        raise

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import os
 import time
 
@@ -21,7 +22,7 @@ from relayd.wake.adapter import adapter_of
 from relayd.wake.cleanup import clean_up
 from relayd.wake.presence import PresencePublisher
 from relayd.wake.route import WakeRoute
-from relayd.wake.select_route import RouteSelection, routes_for, select_route
+from relayd.wake.select_route import RouteSelection, deliver_through, routes_for, select_route
 from relayd.wake.settings import settings
 from relayd.wake.states import HELD_S, SOON_S, Observation, state_of
 from relayd_sync.storage.async_store import Notifier
@@ -120,6 +121,10 @@ class AgentMonitor:
         self.poll_requested = Notifier()
         self._waker, self._store, self._home = waker, waker.runtime.store, waker.runtime.home
         self._hook_presence: tuple[Presence | None, float] = (None, 0.0)
+        self._is_unwakeable = False  # Only its hooks reach it, and only they say how it is.
+        if binding.hooks and (before := waker.presence.before_restart.get(binding.generation)):
+            self._is_unwakeable = before.route == "hooks"
+            self._hook_presence = ("idle" if before.limit else before.presence, -math.inf)
         self._failed: dict[str, tuple[str, float]] = {}
         self._busy_at_ms = 0.0
         self._unread_since_ms: int | None = None  # since when it has been at rest with mail unread
@@ -139,7 +144,9 @@ class AgentMonitor:
     async def select_route(self) -> RouteSelection | None:
         now, (said, at) = time.monotonic(), self._hook_presence
         failed = {name: why for name, (why, until) in self._failed.items() if now < until}
-        believed = said if said == "idle" or now - at < _HOOK_PRESENCE_TTL_S else None
+        # A prompt that may be over must not hold mail back for ever, if there is a way to wake.
+        lasts = said == "idle" or (said == "waiting" and self._is_unwakeable)
+        believed = said if lasts or now - at < _HOOK_PRESENCE_TTL_S else None
         return await asyncio.to_thread(select_route, self._home, self.binding, believed, failed)
 
     async def _step(self) -> float:
@@ -188,7 +195,7 @@ class AgentMonitor:
         else:
             self._busy_at_ms = time.time() * 1000
         has_rested = abs(time.time() * 1000 - self._busy_at_ms) >= _REST_BEFORE_REMINDER_MS
-        has_any = self.mailbox.has_unread or self.mailbox.has_alerts
+        has_any = self.mailbox.has_unread or self.mailbox.has_alerts or self.mailbox.is_limited
         sent, backlog = await self._store.read(
             lambda node: (
                 notices.unconfirmed(node, binding.generation),
@@ -241,6 +248,7 @@ class AgentMonitor:
 
     def _report(self, found: RouteSelection, backlog: stalls.UnreadState) -> None:
         health = found.health
+        self._is_unwakeable = health.route == "hooks"
         if not found.may_pass:
             self._settled_at = time.monotonic()
         elif time.monotonic() - self._settled_at < _GRACE_S:
@@ -264,7 +272,7 @@ class AgentMonitor:
         if notice is None:
             return "held"
         self._sent_mark = notice.mark
-        result = await asyncio.to_thread(route.deliver, self._home, binding, notice.line)
+        result = await asyncio.to_thread(deliver_through, route, self._home, binding, notice.line)
         if result.outcome == "taken":
             await self._confirm(notice)
         elif result.outcome != "sent":

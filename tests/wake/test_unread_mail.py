@@ -9,6 +9,8 @@ from relayd.seats import bindings
 from relayd.seats.health import SeatHealth
 from relayd.wake import alerts, notices, stalls, usage_limits
 from relayd.wake.reminders import Told
+from relayd.wake.route import WakeRoute
+from relayd.wake.select_route import deliver_through
 from tests.support.mail import clock_off_by
 from tests.support.processes import eventually
 from tests.support.tmux import Tmux
@@ -67,6 +69,50 @@ def test_at_a_limit_new_mail_waits_for_the_back_off_unless_it_is_urgent(solo):
         assert "third" in wake_at(node, 0)
         assert "reminder" in bob.hook("Stop")  # a turn has worked
         assert not usage_limits.current(node, bindings.active(node)[0].generation)
+
+
+def test_a_limited_agent_with_a_task_and_no_mail_is_told_to_go_on(solo):
+    bob = seated(solo, "bob")
+    bob.hook("StopFailure", **LIMIT)
+    with solo.open() as node:
+        assert not wake_at(node, 60)  # Its person prompts it again.
+        bob.run("task", "claim", solo.json("task", "add", "Ship it", "--as", "alice")["id"])
+        told = [at for at in range(60, 200, 8) if "Go on" in (wake_at(node, at) or "")]
+        assert told == [60, 76, 108, 172]
+        assert not bob.hook("Stop") and not wake_at(node, 900)
+
+
+def test_a_lead_hears_once_of_a_limit_however_many_turns_meet_it(solo):
+    with open(solo.home.config, "w") as file:
+        file.write('[tasks]\nwaiting_after = "0s"\nidle_after = "0s"\n')
+    solo.run("up")
+    bob = seated(solo, "bob")
+    bob.hook("UserPromptSubmit", prompt="work")
+    bob.run("task", "claim", solo.json("task", "add", "Ship it", "--as", "alice")["id"])
+    for _ in range(2):
+        bob.hook("StopFailure", **LIMIT)
+        eventually(lambda: solo.seats()["bob"]["presence"] == "limited")
+        eventually(lambda: any("usage limit" in each for each in solo.bodies()), "the news")
+        bob.hook("UserPromptSubmit", prompt="again")
+        eventually(lambda: solo.seats()["bob"]["presence"] == "thinking")
+    bob.hook("Stop")
+    eventually(lambda: any("idle worker" in each for each in solo.bodies()), "later news")
+    assert sum("usage limit" in each for each in solo.bodies()) == 1
+
+
+@pytest.mark.parametrize(
+    ("event", "presence"), [("PermissionRequest", "waiting"), ("Stop", "idle")]
+)
+def test_what_only_hooks_have_said_outlasts_a_restart(solo, event, presence):
+    solo.run("up")
+    bob = seated(solo, "bob")
+    bob.hook("UserPromptSubmit", prompt="work")
+    bob.hook(event)
+    eventually(lambda: solo.seats()["bob"]["presence"] == presence)
+    solo.run("down")
+    solo.run("up")
+    eventually(lambda: solo.seats()["bob"]["presence"] == presence)
+    assert [each["kind"] for each in solo.json("attention")] == ["prompt"] * (event != "Stop")
 
 
 @pytest.mark.quick
@@ -164,3 +210,15 @@ def test_a_notice_whose_enter_was_kept_back_is_submitted_later(solo):
         eventually(lambda: solo.receipts(sent) == {"bob": "noticed"})
         (line,) = agent.submitted
         assert "hello" in line
+
+
+@pytest.mark.quick
+def test_an_error_in_a_plugins_route_fails_that_route():
+    class Broken(WakeRoute):
+        name = "pipe"
+
+        def deliver(self, home, binding, text):
+            raise RuntimeError("boom")
+
+    result = deliver_through(Broken(), None, None, "hello")
+    assert result.outcome == "failed" and "pipe is broken" in result.reason
