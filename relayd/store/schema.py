@@ -13,6 +13,7 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID
 MIGRATIONS: dict[int, str] = {
     1: f"""
     {STUB_INDEX}
+    DROP TABLE task_losses;
     -- Mail that expired before the upgrade is not reported afterwards.
     INSERT INTO settings
     SELECT 'expiry_reports_after',
@@ -38,7 +39,8 @@ MIGRATIONS: dict[int, str] = {
     );
     CREATE TABLE schedules (
         id TEXT PRIMARY KEY, team BLOB NOT NULL, seat TEXT NOT NULL, due_ms INTEGER,
-        last_ms INTEGER, failure TEXT, in_doubt INTEGER NOT NULL DEFAULT 0, plan BLOB NOT NULL
+        last_ms INTEGER, planned_ms INTEGER, failure TEXT, in_doubt INTEGER NOT NULL DEFAULT 0,
+        plan BLOB NOT NULL
     );
     CREATE TABLE file_demands (
         team BLOB NOT NULL, sha256 BLOB NOT NULL, asked_ms INTEGER NOT NULL,

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -49,3 +50,13 @@ def test_a_change_of_tables_or_kinds_comes_with_a_new_version(fleet):
         assert new.db.rows(query) == sample.db.rows(query)
         known = {kind.kind for each in all_features() for kind in each.kinds}
         assert set(sample.db.column("SELECT kind FROM events")) == known
+
+
+@pytest.mark.parametrize("version", range(1, STORE_VERSION))
+def test_a_migrated_store_has_the_tables_of_a_new_one(fleet, version):
+    def schema(node):
+        rows = node.db.rows("SELECT name, sql FROM sqlite_schema WHERE sql IS NOT NULL")
+        return {name: re.sub(r"--.*|\s", "", sql) for name, sql in rows}
+
+    with holding(fleet, version).open() as migrated, fleet.machine("new").open() as new:
+        assert schema(migrated) == schema(new)
