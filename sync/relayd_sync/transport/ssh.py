@@ -17,8 +17,8 @@ _HANDSHAKE_TIMEOUT_S = 15
 _SSH_MSG_IGNORE = 2
 _WINDOW_BYTES = 1024 * 1024
 # Large packets cost less CPU, but on a slow link one would look like silence. So they are only
-# for a reader that limits what it asks for.
-_BULK_SIZES = {"window": _WINDOW_BYTES, "max_pktsize": 256 * 1024}
+# for a reader that limits what it asks for. Mail waits behind a whole window of a file.
+_BULK_SIZES = {"window": 768 * 1024, "max_pktsize": 256 * 1024}
 # A silent link is given up after 20 s.
 _BOTH_ENDS: dict[str, Any] = {
     "keepalive_interval": 5,
