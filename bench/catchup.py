@@ -16,9 +16,13 @@ TEAMS = 20
 
 
 def bare_checks_per_second():
+    """The best of many, since a shared host can run a core at half speed for seconds."""
     key, message = SigningKey.generate().private, prose().encode()
     public, signature = key.public_key(), key.sign(message)
-    return 10_000 / timed(lambda: [public.verify(signature, message) for _ in range(10_000)])
+    return max(
+        500 / timed(lambda: [public.verify(signature, message) for _ in range(500)])
+        for _ in range(100)
+    )
 
 
 def hcom_figures(fleet):
