@@ -1,9 +1,6 @@
 """Opening a long room in the pages, beside a short one."""
 
-from urllib.parse import urljoin
-
-import httpx
-
+from bench.pages import page_opener
 from bench.stores import prose
 from bench.timing import medians, ms
 from relayd.mail.events import MessageSent
@@ -25,15 +22,7 @@ def room_of(fleet, count):
                     body = prose()
                     node.record(team.id, MessageSent("alice", (), body[:40], body, room=room.id))
     machine.run("room", "file", "plan")  # or the daemon would be writing it meanwhile
-    link = machine.as_person("web", "--print-url").out.strip()
-    client = httpx.Client(trust_env=False, timeout=60)
-    client.get(link).raise_for_status()
-    address = urljoin(link, f"/rooms/{room.id.hex()}")
-
-    def open_it():
-        assert client.get(address).text.count('id="said-') == 50
-
-    return open_it
+    return page_opener(machine, f"/rooms/{room.id.hex()}")
 
 
 def measure(fleet):

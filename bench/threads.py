@@ -1,9 +1,6 @@
 """Opening a long thread in the pages, beside a short one."""
 
-from urllib.parse import urljoin
-
-import httpx
-
+from bench.pages import page_opener
 from bench.stores import prose
 from bench.timing import medians, ms
 from relayd.mail.events import MessageSent
@@ -26,15 +23,7 @@ def thread_of(fleet, count, is_unread):
             body = prose()
             node.record(team.id, MessageSent("alice", to, body[:40], body, reply_to=first))
     machine.run("search", "plan")  # or the daemon would be indexing meanwhile
-    link = machine.as_person("web", "--print-url").out.strip()
-    client = httpx.Client(trust_env=False, timeout=60)
-    client.get(link).raise_for_status()
-    address = urljoin(link, f"/mail/shop/{first.hex()}")
-
-    def open_it():
-        assert client.get(address).text.count('id="said-') == 50
-
-    return open_it
+    return page_opener(machine, f"/mail/shop/{first.hex()}")
 
 
 def measure(fleet):

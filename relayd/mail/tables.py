@@ -27,13 +27,13 @@ SELECT 1 FROM deliveries WHERE pos = a.pos AND node = ?2 AND state < 3 AND NOT w
 AND coalesce(expires_ms > unixepoch() * 1000, 1)
 """
 
-# Bodies are not copied out of the log. The counts and threads keep lists as quick at any size.
 # The messages of team ?1 from time ?2 until time ?3 that a slow clock has put before that period.
 MOVED_BACK = (
     "messages INDEXED BY messages_retimed"
     " WHERE team = ?1 AND sent_ms BETWEEN ?2 / 1000 AND ?3 / 1000 AND hlc < ?2"
 )
 
+# Bodies are not copied out of the log. The counts and threads keep lists as quick at any size.
 SCHEMA = """
 CREATE TABLE messages (
     pos INTEGER PRIMARY KEY, team BLOB NOT NULL, hlc INTEGER NOT NULL,

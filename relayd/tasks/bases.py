@@ -5,6 +5,7 @@ from relayd.system.clock import wait_until
 from relayd.tasks.abandoned import release_abandoned
 from relayd.tasks.checkouts import current_branch, has_uncommitted
 from relayd.tasks.claim_on_spawn import ARRIVAL_TIMEOUT_S
+from relayd.tasks.model import CLAIMABLE
 from relayd.tasks.repositories import resolve
 from relayd.tasks.saving_work import save_ended_work
 from relayd.tasks.send_setting import sends_code
@@ -18,7 +19,7 @@ def _is_free(node: Node, task: bytes) -> bool:
     """The news that another node's agent has ended may still be on its way."""
     holder = load_task(node, task).holder
     patience_s = ARRIVAL_TIMEOUT_S if holder and holder.node != node.me else 0
-    return wait_until(lambda: load_task(node, task).state in ("ready", "handed_over"), patience_s)
+    return wait_until(lambda: load_task(node, task).state in CLAIMABLE, patience_s)
 
 
 def send_base(

@@ -8,6 +8,7 @@ from relayd.seats import bindings
 from relayd.seats.directory import Seats
 from relayd.store.node import Node
 from relayd.tasks import abandoned, claims
+from relayd.tasks.model import CLAIMABLE
 from relayd.tasks.tables import load_task
 from relayd.tasks.views import describe, locate
 from relayd.teams.directory import team_by_id
@@ -30,7 +31,7 @@ async def await_free_task(runtime: Runtime, team: bytes, prefix: str) -> bytes:
         abandoned.release_abandoned(node)
         task, _ = locate(node, prefix, team)
         shown = describe(Seats(team_by_id(node, team)), task, last=1)
-        if shown.state not in ("ready", "handed_over"):
+        if shown.state not in CLAIMABLE:
             raise Refused(f"The task {short_id(task)} is {shown.state}.", "Name one that is ready.")
         return task
 

@@ -80,7 +80,7 @@ def backlog(node: Node, binding: Binding, *, may_remind: bool = True) -> UnreadS
 def _works_unattended(node: Node, binding: Binding) -> bool:
     """Whether no person would prompt it again after a turn that failed."""
     query = "SELECT 1 FROM tasks INDEXED BY tasks_of_agents WHERE team = ? AND node = ?"
-    query += " AND generation = ? AND generation AND state = 'active'"
+    query += " AND generation = ? AND state = 'active'"
     return bool(
         binding.spawned_by or node.db.value(query, binding.team, node.me, binding.generation)
     )
