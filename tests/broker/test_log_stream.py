@@ -74,6 +74,11 @@ class Shop:
             membership.admit(founder, self.id, node.me, name)
             membership.record_pending_team(node, self.id, "shop", founder.me)
 
+    def add_late(self, name):
+        self.machines[name] = self.fleet.machine(name)
+        self.admit(name)
+        self.broker.set_on(self.machines[name])
+
     def copy(self, source, target):
         with self.machines[source].open() as one, self.machines[target].open() as other:
             want = [tip.id for tip in one.clock(self.id).tips]
@@ -129,6 +134,14 @@ class Shop:
             yield client.jetstream()
         finally:
             await client.close()
+
+    async def expire(self):
+        async with self.operator() as streams:
+            config = (await streams.stream_info(self.stream)).config
+            await streams.update_stream(config.evolve(max_age=0.2, duplicate_window=0.1))
+            while (await streams.stream_info(self.stream)).state.messages:
+                await asyncio.sleep(0.05)
+            await streams.update_stream(config)
 
     async def last_seq(self):
         async with self.operator() as streams:
@@ -263,22 +276,17 @@ def test_one_holder_gives_a_late_joiner_the_history_and_a_replay_gets_nothing(fl
             found, _ = await shop.published(runtimes[0])
             assert len(found) == len({raw for _, raw in found})
 
-            config = (await streams.stream_info(shop.stream)).config
-            await streams.update_stream(config.evolve(max_age=0.2, duplicate_window=0.1))
-            while (await streams.stream_info(shop.stream)).state.messages:
-                await asyncio.sleep(0.05)
-            await streams.update_stream(config)
+            await shop.expire()
             start = await shop.last_seq()
 
-            shop.machines["dan"] = fleet.machine("dan")
-            shop.admit("dan")
-            broker.set_on(shop.machines["dan"])
+            shop.add_late("dan")
             await until(lambda: shop.clock("bob") == shop.clock("ann"))
             async with shop.awake("dan") as (late,):
                 await shop.level("dan", *names)
                 assert shop.report(late).state == "up"
                 await sync(late, 30)
             assert len(shop.bodies("dan")) == 300
+            await asyncio.gather(*(sync(runtime, 30) for runtime in runtimes))
             found, _ = await shop.published(runtimes[0])
             assert len(found) <= len({raw for _, raw in found}) + 1  # the admission came twice
 
@@ -287,11 +295,32 @@ def test_one_holder_gives_a_late_joiner_the_history_and_a_replay_gets_nothing(fl
                 await streams.publish(shop.subject, (await streams.get_msg(shop.stream, seq)).data)
             await until(lambda: all(shop.report(each).state == "lying" for each in runtimes))
             assert "replayed" in shop.report(runtimes[1]).error
-            await asyncio.sleep(0.5)  # Nothing must happen in these pauses.
+            await asyncio.gather(*(sync(runtime, 30) for runtime in runtimes))
             assert await shop.last_seq() == 2 * end - start
             assert not any(each.engine.reporter.current().faults for each in runtimes)
 
     asyncio.run(story(Shop(fleet, broker, "ann", "bob", "cat")))
+
+
+def test_a_node_hears_the_first_request_of_one_that_it_has_just_admitted(
+    fleet, broker, monkeypatch
+):
+    async def story(shop):
+        shop.say("ann", "bob", "long ago")
+        async with shop.awake("ann") as (ann,):
+            await sync(ann, 30)
+            await shop.expire()
+            start = await shop.last_seq()
+            shop.add_late("dan")
+            while await shop.last_seq() == start:
+                await asyncio.sleep(0.03)
+            await shop.visit("dan")
+            await sync(ann, 30)
+        await shop.visit("dan")
+        assert shop.bodies("dan") == ["long ago"]
+
+    monkeypatch.setattr(log_upkeep, "_PAUSE_S", 3600.0)
+    asyncio.run(story(Shop(fleet, broker, "ann", "bob")))
 
 
 def test_two_gateways_carry_each_event_once_in_both_directions(fleet, broker):

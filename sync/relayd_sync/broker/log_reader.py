@@ -62,8 +62,14 @@ class LogReader:
         async with stream.connection.read(stream.name, stream.subject, start) as deliveries:
             async for delivery in deliveries:
                 async with stream.lock:
+                    await self.read_roster()
                     await self._take_in_order(delivery.messages)
                 stream.advanced.notify()
+
+    async def read_roster(self) -> None:
+        """Commands and links change it too. The caller holds the lock, so it never goes back."""
+        team, before = self._stream.team, self.roster
+        self.roster = await self._stream.store.read(lambda log: log.roster_state(team, before))
 
     def skip_to(self, seq: int) -> None:
         """The broker has numbered messages up to this one, and does not have them."""

@@ -70,8 +70,8 @@ class LogUpkeep:
 
     async def _step(self, checking: bool, at_once: bool) -> bool:
         stream, progress, reader = self._stream, self._progress, self._reader
-        team, before = stream.team, reader.roster
-        reader.roster = await stream.store.read(lambda log: log.roster_state(team, before))
+        async with stream.lock:
+            await reader.read_roster()
         await reader.retry_postponed()
         await self.publisher.publish_new()
         if checking or progress.gaps:
