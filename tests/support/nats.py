@@ -32,7 +32,11 @@ class NatsServer:
         with open(self.folder / "log", "ab") as log:
             argv = [program("nats-server"), "-c", file]
             self._running = Running(argv, {}, self.folder, stdout=log, stderr=log)
-        eventually(self._listens, f"nats-server to listen; see {self.folder / 'log'}")
+        try:
+            eventually(self._listens, "nats-server to listen")
+        except AssertionError as error:
+            error.add_note((self.folder / "log").read_text())
+            raise
         return self
 
     def kill(self):

@@ -1,7 +1,9 @@
 """Running programs detached, so that whatever runs the tests is never their ancestor."""
 
+import itertools
 import json
 import os
+import random
 import shutil
 import signal
 import socket
@@ -19,6 +21,11 @@ from tests.support.quick import check_program, refuse_if_quick
 _DETACH = """(eval '"$@"' "$0>&-"; echo $? >&"$0") <&0 &"""
 # mosquitto is run only inside a network namespace.
 _ONLY_ON_LINUX = ("ip", "nft", "unshare", "nsenter", "mount", "systemd-analyze", "mosquitto")
+# A port that the system chooses can be given out again before its server has started. These lie
+# below that range, and each pytest worker has its own.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_OWN_PORTS = range(20_000 + _WORKER % 8, 32_768, 8)
+_ports = itertools.cycle(random.SystemRandom().sample(_OWN_PORTS, len(_OWN_PORTS)))
 
 
 @dataclass
@@ -93,8 +100,10 @@ def eventually(condition, what="the condition", timeout=30):
 
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"127.0.0.1:{listener.getsockname()[1]}"
+    for port in itertools.islice(_ports, len(_OWN_PORTS)):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return f"127.0.0.1:{port}"
+    raise AssertionError("no port is free")
 
 
 def unavailable(why):
