@@ -1,4 +1,4 @@
-"""This module tells whoever asked a question that its recipient went idle or ended with no reply.
+"""This module tells whoever asked a question that its recipient has stopped with no reply.
 
 Only the asker's node keeps the question open and judges it, from receipts and presence. What it
 sends is no reply, so the real one is still awaited and delivered.
@@ -38,7 +38,7 @@ class _Question(msgspec.Struct, frozen=True):
     to: tuple[str, bytes]
     asked_ms: int
     had_agent: bool
-    silence: str | None = None  # "went idle" or "ended"
+    silence: str | None = None  # what happened, as words that follow its name
     silent_since_ms: int = 0
 
 
@@ -104,6 +104,8 @@ def _observe(node: Node, question: _Question, reports: HealthReports) -> _Questi
         is_read = (node.db.value(query, pos, *question.to) or 0) >= DeliveryState.read
         if health is None and question.had_agent:
             silence = "ended"
+        elif health and health.limit:
+            silence = "met a usage limit"
         elif health and health.presence == "idle" and is_read:
             silence = "went idle"
     since_ms = question.silent_since_ms if silence == question.silence else node.now_ms()
