@@ -13,6 +13,7 @@ from relayd.seats import bindings
 from relayd.seats.directory import Seats
 from relayd.seats.health import HealthReport, SeatHealth
 from relayd.seats.recognition import WORKER
+from relayd.store.node import Node
 
 _DEATH_IS_SHOWN_MS = 7 * 86_400_000
 
@@ -95,6 +96,11 @@ def _deaths(seats: Seats) -> Iterator[AttentionItem]:
             yield _item(seats, key, run, "died", run.ending, "")
 
 
+def _has_pane(node: Node, generation: int) -> bool:
+    binding = bindings.by_generation(node, generation)
+    return bool(binding and binding.pane)
+
+
 def _item(
     seats: Seats, key: bytes, period: AgentPeriod, kind: AttentionKind, text: str, advice: str
 ) -> AttentionItem:
@@ -109,6 +115,8 @@ def _item(
         if period.harness == WORKER and not period.definition:
             start = f"`relayd work --name {shlex.quote(label)} {of_team} -- COMMAND` on {where}"
         step = f"Start another with {start}, or run `relayd attention dismiss {identity}`."
+    elif key == team.node.me and not _has_pane(team.node, period.generation):
+        step = advice
     else:
         verb = "attach" if key == team.node.me else "peek"
         step = f"{advice} `relayd {verb} {shlex.quote(address)} {of_team}` shows its screen."

@@ -64,7 +64,8 @@ def test_a_laptop_learns_of_all_that_waits_behind_a_hub(fleet):
     prompt = appears(laptop, "prompt")
     assert (prompt.node, prompt.seat, prompt.stale) == ("far", "carol", False)
     assert "Bash" in prompt.text and "secret" not in repr(prompt)
-    assert appears(far, "prompt").id == prompt.id
+    at_home = appears(far, "prompt")
+    assert (at_home.id, at_home.next_step) == (prompt.id, "Answer it in its terminal.")
     assert laptop.run("status", "--check").out.startswith("Waiting for you")
     assert "Nothing is wrong" not in laptop.run("status", "--problems").out
     assert "agent may not" in worker.run("attention", "dismiss", prompt.id, code=None).err
