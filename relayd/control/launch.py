@@ -29,6 +29,7 @@ class LaunchSpec(msgspec.Struct, kw_only=True):
     room: bytes | None
     idle_stop: float | None
     definition: str | None = None  # A daemon of release 0.1 gives none.
+    model: str | None = None
 
 
 def launch(path_in_hex: str) -> NoReturn:
@@ -56,6 +57,7 @@ def launch(path_in_hex: str) -> NoReturn:
         conversation=told.conversation,
         spawned_by=told.spawned_by,
         definition=told.definition,
+        model=told.model,
         room=told.room,
         idle_stop=told.idle_stop,
     )

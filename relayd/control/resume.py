@@ -15,6 +15,8 @@ class PastConversation(NamedTuple):
     id: str
     folder: str
     project: str
+    definition: str | None
+    model: str | None
 
 
 def last_conversation(node: Node, team: bytes, seat: str, harness: str | None) -> PastConversation:
@@ -38,4 +40,5 @@ def last_conversation(node: Node, team: bytes, seat: str, harness: str | None) -
     folder = past.folder or past.project or ""
     if not os.path.isdir(folder):
         raise NotFound(f"The folder of that conversation is gone: {folder}", _START_ANEW)
-    return PastConversation(past.conversation, folder, past.project or folder)
+    project = past.project or folder
+    return PastConversation(past.conversation, folder, project, past.definition, past.model)

@@ -23,7 +23,7 @@ from relayd.control.first_screen import watch_start
 from relayd.control.launch import LaunchSpec
 from relayd.control.owner_environment import OwnerEnvironment, owner_environment
 from relayd.control.poke import PokeCallbacks, PokeQueue, StampedText, stamp
-from relayd.control.resume import last_conversation
+from relayd.control.resume import PastConversation, last_conversation
 from relayd.control.slots import as_plain_prompt, fill_slots
 from relayd.daemon.process import relayd_command
 from relayd.daemon.runtime import Runtime
@@ -155,17 +155,19 @@ class Spawner:
         program, slots = definition.program(owners.variables), definition.slots
         harness = definition.harness(home)
         await asyncio.to_thread(require_tmux)
-        folder, conversation = await runtime.store.read(
+        folder, past = await runtime.store.read(
             lambda node: _folder_and_conversation(node, context, asked, harness)
         )
+        conversation, model = past.id if past else None, asked.model
+        # Another definition may name a model of its own.
+        if not model and past and past.definition == asked.agent and slots.model:
+            model = past.model
         has_slot = slots.prompt and (slots.resume_takes_prompt or not asked.resume)
         as_poke, prompt = bool(harness and not has_slot), None
         if stamped and asked.prompt and not as_poke:
             is_owners = await runtime.store.read(context.is_from_owner)
             prompt = as_plain_prompt(asked.prompt if is_owners else stamped.text)
-        words = fill_slots(
-            asked.agent, slots, resume=conversation, model=asked.model, prompt=prompt
-        )
+        words = fill_slots(asked.agent, slots, resume=conversation, model=model, prompt=prompt)
         task = await await_free_task(runtime, context.team, asked.task) if asked.task else None
         environment = definition.environment(owners.variables)
         launch = LaunchSpec(
@@ -181,6 +183,7 @@ class Spawner:
             room=bytes.fromhex(asked.room) if asked.room else None,
             idle_stop=asked.idle_stop,
             definition=asked.agent,
+            model=model,
         )
         return _Plan(launch, task, as_poke, [*filter(None, [owners.warning])], [])
 
@@ -221,13 +224,13 @@ def _add_code(node: Node, plan: _Plan, task: bytes, asked: Spawn, seconds: float
 
 def _folder_and_conversation(
     node: Node, context: RequestContext, asked: Spawn, harness: str | None
-) -> tuple[str, str | None]:
+) -> tuple[str, PastConversation | None]:
     if not asked.resume:
         return project_folder(node, context.team, asked.project), None
     past = last_conversation(node, context.team, context.request.target, harness)
     if asked.project and not _is_called(past.project, asked.project):
         raise BadInput(f"That conversation is in {past.project}.", "Name that project, or none.")
-    return past.folder, past.id
+    return past.folder, past
 
 
 @asynccontextmanager

@@ -45,6 +45,7 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True):
     pane: Pane | None = None
     spawned_by: str | None = None
     definition: str | None = None  # the agent that `spawn` was given, with its own flags
+    model: str | None = None  # that `spawn` gave it
     room: bytes | None = None  # that it was launched into
     idle_stop: float | None = None  # seconds for which that room may go unwatched
     bound_ms: int = 0

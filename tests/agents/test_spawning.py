@@ -3,6 +3,7 @@
 import os
 import re
 
+import psutil
 import pytest
 
 from relayd.system.process_tree import process_at
@@ -64,6 +65,10 @@ def test_claude(desk):
     server = process_at(pid)
     stopped = resumes(desk, "claude", "Prompt: mcp", "claude-second")
     assert server.liveness() == "dead" and f"pid {pid}" in stopped["reason"]
+    person(desk, "stop", "new", "--force")
+    again = spawn(desk, "claude", "--resume", "--prompt", "once more")
+    assert "claude-second" in psutil.Process(again["pid"]).cmdline()
+    assert request_with(desk, "once more").body["model"] == "claude-second"
     (other := desk.machine.folder / "other").mkdir()
     desk.machine.run("team", "create", "shop", "--project", other)
     asking = person(desk, "spawn", "claude", "--name", "next", "--project", "other")
