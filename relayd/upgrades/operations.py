@@ -127,10 +127,12 @@ def _upgrade(node: Node, dial: Dial, outcome: UpgradeOutcome, show: Callable[[st
                 installer.undo()
             raise
         request.step, request.old_commands = "start", found.old_commands
+        outcome.notes = list(found.notes)  # These hold even if it goes back.
         started = found if is_done else _switch(host, installer, request, outcome)
     was_only_down = was_current and found.is_down and found.link_leads_here
     outcome.state = "current" if is_done or was_only_down else "upgraded"
-    outcome.version, outcome.notes = relayd.__version__, started.notes
+    outcome.version = relayd.__version__
+    outcome.notes += started.notes
     outcome.notes += ["Its daemon was down, and was started."] * was_only_down
     if not started.link_leads_here:
         prefix = "" if found.is_default_home else f"env RELAYD_HOME={shlex.quote(far.home)} "

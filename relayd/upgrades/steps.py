@@ -24,6 +24,7 @@ from relayd.setup.operations import run_setup
 from relayd.setup.targets import all_targets
 from relayd.system.clock import wait_until
 from relayd.upgrades import old_commands
+from relayd.upgrades.old_workers import require_idle_workers
 from relayd.upgrades.store_rollback import roll_back_store
 from relayd_auth.errors import Refused, RelaydError
 from relayd_auth.keys import SigningKey
@@ -72,6 +73,10 @@ def run_step(request: StepRequest, caller: Caller) -> StepReply:
             daemon = running_daemon(home)
             reply.is_running = daemon is not None and not daemon.outdated()
             reply.is_down = daemon is None
+            reply.notes = [
+                f"Restart `relayd work --name {seat}` there. It cannot write to the new store."
+                for seat in require_idle_workers(home)
+            ]
     except Exception as error:
         if (explained := explain(error)) is None:
             raise

@@ -89,8 +89,18 @@ def test_a_released_server_goes_back_and_is_then_upgraded(fleet, release):
     eventually(lambda: "during the upgrade" in laptop.bodies(), "that mail", timeout=90)
 
     (server.folder / "sabotage").unlink()
+    job = server.send("tool", "tool", "a long job")
+    script = "echo ran >> runs; until [ -e go ]; do sleep 0.1; done"
+    server.start("work", "--name", "tool", "--", "/bin/sh", "-c", script)
+    eventually(lambda: server.receipts(job) == {"tool": "noticed"}, "the job to start")
+    assert "tool is running a job" in upgraded(laptop, "server", code=1)["server"]["error"]
+    assert server.json("status")["daemon"]["version"] == release.version
+    (server.folder / "go").touch()
+    eventually(lambda: server.receipts(job) == {"tool": "acked"}, "the job to end")
     outcome = upgraded(laptop, "server", code=0)["server"]
 
+    assert "relayd work --name tool" in outcome["notes"][0]
+    assert (server.folder / "runs").read_text() == "ran\n"
     assert (outcome["state"], outcome["previous"]) == ("upgraded", release.version)
     assert Path(outcome["backup"]).exists()
     daemon, service = server.json("status")["daemon"], server.json("service", "status")
