@@ -115,7 +115,8 @@ class ApprovalList:
         store, prefix = self._runtime.store, prefix.strip().lower()
         await store.read(lambda node: require_may_answer(node, caller, approved=verdict != "deny"))
         is_alone = not any(self._runtime.engine.core.routes.values())
-        give_up = time.monotonic() + (0 if is_alone else _ARRIVAL_S)
+        arrives_by = time.monotonic() + (0 if is_alone else _ARRIVAL_S)
+        give_up = max(arrives_by, self._runtime.connecting_until)
         while True:
             await self.refresh()
             matches = [e for e in self._listed if prefix and e.approval.id.startswith(prefix)]

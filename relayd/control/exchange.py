@@ -1,6 +1,7 @@
 """This module gets a ticket, spends it on one request, and waits for the answer."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -17,6 +18,7 @@ from relayd_auth.secure_channel import EphemeralKey, SecureChannel
 
 _ANSWER_GRACE_S = 2.0  # the target's own report that the request expired is better than ours
 _QUERY_TIME_S = 5.0
+_FIRST_REPEAT_S = 0.5
 _ACTION_TIME_S = {"spawn": 60.0, "poke": 20.0, "stop": 8.0}
 
 
@@ -25,6 +27,7 @@ class ControlExchange:
 
     def __init__(self, runtime: Runtime, team: bytes, node: bytes, node_name: str) -> None:
         self._signals, self._team, self._node = runtime.engine.signals, team, node
+        self._stepped, self._connecting_until = runtime.engine.stepped, runtime.connecting_until
         self._context = wire.context(team, runtime.store.key.public, node)
         self.node_name, self._ephemeral_key = node_name, EphemeralKey()
         self._ticket: bytes | None = None
@@ -38,10 +41,12 @@ class ControlExchange:
 
     async def open(self, seconds: float) -> dict[str, int]:
         """Return the latest generation of each seat there."""
-        self._require_sent(self._send(wire.HELLO))
+        while not (sent := self._send(wire.HELLO)) and time.monotonic() < self._connecting_until:
+            await self._stepped.wait(self._stepped.count, self._connecting_until - time.monotonic())
+        self._require_sent(sent)
         try:
             async with asyncio.timeout(min(max(seconds, 1), wire.TICKET_TTL_S)):
-                _, issued = await self._inbox.get()
+                issued = await self._issued_ticket()
             self._ticket = issued.ticket
             self._channel = self._ephemeral_key.derive_channel(issued.ticket or b"", self._context)
             return msgspec.msgpack.decode(self._channel.decrypt(issued.sealed), type=dict[str, int])
@@ -50,6 +55,16 @@ class ControlExchange:
                 f"{self.node_name} did not answer, and nothing was asked of it.",
                 "See `relayd status`.",
             ) from None
+
+    async def _issued_ticket(self) -> ControlEnvelope:
+        """The hello is repeated, since a node that has just come may not have a way back yet."""
+        pause = _FIRST_REPEAT_S
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    return (await self._inbox.get())[1]
+            self._send(wire.HELLO)
+            pause *= 2
 
     async def ask(self, request: WireRequest, on_waiting: Callable[[str], None]) -> Result:
         self._require_sent(

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TypeVar
@@ -28,6 +29,7 @@ from relayd_sync.util.tasks import BackgroundTasks
 T = TypeVar("T")
 
 _RETRY_DEFERRED_S = 2.0
+_CONNECTING_S = 5.0
 
 
 class Runtime:
@@ -43,6 +45,8 @@ class Runtime:
         self.brokers = BrokerSessions(self.engine, self.files, self.jobs)
         self.tasks = BackgroundTasks(self.jobs.report_one_off)
         self.parts: list[object] = []  # what the daemon runs beside the links
+        # A command may have started the daemon, so until then a silent node is not yet away.
+        self.connecting_until = time.monotonic() + _CONNECTING_S
 
     def part(self, kind: type[T]) -> T:
         return next(part for part in self.parts if isinstance(part, kind))

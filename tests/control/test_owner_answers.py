@@ -280,3 +280,17 @@ def test_a_rule_that_names_no_known_person_or_every_node_gets_a_warning(solo):
     assert warning(f"{ME}@solo") == warning("alice@solo", op="poke") == ""
     assert f"not an agent's seat. Known there: {ME}." in warning("alice@solo")
     assert "every node" in warning(f"{ME}@*")
+
+
+def test_a_daemon_that_has_just_started_waits_for_its_links(line):
+    laptop, _, server = line
+    server.rule("allow", "approve", OWNER)
+    server.rule("allow", "peek")
+    asking, request = poke(server)
+    laptop.run("down")
+    assert laptop.machine.as_person("peek", "builder", "--json").json()["node"] == "server"
+
+    laptop.run("down")
+    laptop.run("up")
+    laptop.machine.as_person("deny", request)
+    assert asking.finish().code == Refused.exit_code

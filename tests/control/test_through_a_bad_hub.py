@@ -68,7 +68,9 @@ def test_the_hub_sees_no_text_seat_or_screen_and_its_replay_does_nothing(line, a
     poke = hub.request()
     assert "shortcuts" in asker.run("peek", agent.seat).out
     kinds = [signal.kind for signal, _ in hub.seen]
-    assert kinds == [wire.HELLO, wire.TICKET, wire.REQUEST, wire.ANSWER] * 2
+    repeatable = {wire.HELLO, wire.TICKET}
+    assert kinds[0] == wire.HELLO and min(map(kinds.count, repeatable)) >= 2
+    assert [kind for kind in kinds if kind not in repeatable] == [wire.REQUEST, wire.ANSWER] * 2
     for secret in (TEXT, agent.seat, "the-sender", "shortcuts", "poke", "peek"):
         assert not any(secret.encode() in raw for _, raw in hub.seen)
     assert is_turned_away(line, *poke, "already used").sender == "?@asker"
