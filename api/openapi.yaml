@@ -3425,7 +3425,7 @@ components:
           type: boolean
           default: false
         expect_reply:
-          description: Be told if they go idle or end with no reply.
+          description: Be told if they stop with no reply.
           type: boolean
           default: false
         attach:
@@ -3545,7 +3545,7 @@ components:
           type: boolean
           default: false
         expect_reply:
-          description: Be told if they go idle or end with no reply.
+          description: Be told if they stop with no reply.
           type: boolean
           default: false
         attach:
@@ -3591,7 +3591,7 @@ components:
           type: boolean
           default: false
         expect_reply:
-          description: Be told if they go idle or end with no reply.
+          description: Be told if they stop with no reply.
           type: boolean
           default: false
         attach:

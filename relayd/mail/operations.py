@@ -94,7 +94,7 @@ def waiting_mail(node: Node, caller: Caller) -> inbox.Counts | None:
 
 
 def replies(node: Node, caller: Caller, question: str) -> FetchedMail:
-    """With none, relayd's unread word that a recipient went idle or ended without one."""
+    """With none, relayd's unread word that a recipient stopped without one."""
     actor = actor_for_message(node, caller, question)
     return FetchedMail(actor, replies_to(actor, question) or unread_notices(actor, question))
 

@@ -42,7 +42,7 @@ DraftKey = Annotated[
     schema_types.SendKey | None, about("The same key from the same seat sends only once.", "KEY")
 ]
 Urgent = Annotated[bool, about("Tell a busy agent at its next tool call.")]
-ExpectReply = Annotated[bool, about("Be told if they go idle or end with no reply.")]
+ExpectReply = Annotated[bool, about("Be told if they stop with no reply.")]
 _RECIPIENTS_SHOWN = 20
 
 
