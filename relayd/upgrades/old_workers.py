@@ -5,7 +5,7 @@ from contextlib import closing
 import msgspec
 
 from relayd.common.home import Home
-from relayd.seats.bindings import Binding
+from relayd.seats.bindings import Binding, is_gone
 from relayd.seats.recognition import WORKER
 from relayd.store.node import STORE_VERSION
 from relayd.workers.attempts import Attempts
@@ -27,4 +27,4 @@ def require_idle_workers(home: Home) -> list[str]:
                 )
         rows = db.column("SELECT binding FROM bindings WHERE ended IS NULL")
     seated = (msgspec.msgpack.decode(packed, type=Binding) for packed in rows)
-    return [b.seat for b in seated if b.harness == WORKER and b.process.liveness() == "alive"]
+    return [b.seat for b in seated if b.harness == WORKER and not is_gone(home, b.process)]
