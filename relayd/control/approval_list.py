@@ -88,6 +88,13 @@ class ApprovalList:
             return [each.approval for each in self._listed if self._is_local_request(each)]
         return self.waiting()
 
+    async def wait_for_first_list(self) -> None:
+        """Just after a start, an empty list may mean only that no other node has been heard yet."""
+        until, store = self._runtime.connecting_until, self._runtime.store
+        if time.monotonic() < until and await store.read(_has_other_members):
+            while not self._listed and time.monotonic() < until:
+                await self.changed.wait(self.changed.count, until - time.monotonic())
+
     async def find(self, caller: Caller, prefix: str, verdict: Verdict) -> Approval:
         """Return the one that the caller is about to answer, or say why they cannot."""
         return (await self._find(caller, prefix, verdict)).approval
@@ -149,6 +156,10 @@ class ApprovalList:
             for id, outcome in settled.items():
                 if prefix and id.startswith(prefix):
                     raise already_settled(prefix, outcome)
+
+
+def _has_other_members(node: Node) -> bool:
+    return any(team.members.keys() - {node.me} for team in all_teams(node))
 
 
 def _named(found: list[_ListedApproval], node: Node) -> list[_ListedApproval]:

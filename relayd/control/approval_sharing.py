@@ -113,6 +113,11 @@ class ApprovalSharing:
         for peer, _ in links.items() - earlier.items():
             if self._revisions.get(peer[0]) or self._held(peer):
                 self._tell(peer, compare=True)
+        if time.monotonic() < self._runtime.connecting_until:
+            # After a quick restart the others may never have seen this node go, and so say nothing.
+            for team in {team for team, _ in links.keys() - earlier.keys()}:
+                asking = _Changed(self._revisions.get(team, b""), held=b"")
+                self._signals.send(team, CHANGED, msgspec.msgpack.encode(asking))
 
     async def _repeat(self) -> None:
         """A node repeats while something waits on it, so only one that falls silent is asked."""

@@ -292,5 +292,9 @@ def test_a_daemon_that_has_just_started_waits_for_its_links(line):
 
     laptop.run("down")
     laptop.run("up")
+    assert [row["id"] for row in laptop.json("approvals")] == [request]
+
+    laptop.run("down")
+    laptop.run("up")
     laptop.machine.as_person("deny", request)
     assert asking.finish().code == Refused.exit_code

@@ -98,6 +98,13 @@ def test_a_request_delivered_after_a_restart_does_nothing(line, agent):
     assert agent.received == b""
 
 
+def test_a_lost_hello_or_ticket_is_asked_for_again_and_the_poke_is_typed_once(line, agent):
+    asker, hub, _ = line
+    hub.drops_once = {wire.HELLO, wire.TICKET}
+    asker.run("poke", agent.seat, TEXT)
+    assert not hub.drops_once and len(agent.submitted) == 1
+
+
 def test_a_lost_request_is_an_unknown_outcome_and_is_not_sent_again(line, agent):
     asker, hub, _ = line
     hub.holds_requests = True

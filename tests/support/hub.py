@@ -13,6 +13,7 @@ class Hub(threading.Thread):
     def __init__(self, machine, watches="control."):
         super().__init__(daemon=True)
         self.machine, self.seen, self.holds_requests = machine, [], False
+        self.drops_once = set()
         self._watches = watches
 
     def run(self):
@@ -29,6 +30,9 @@ class Hub(threading.Thread):
     def _watch(self, signal, *passed):
         if signal.kind.startswith(self._watches):
             self.seen.append((signal, passed[0].signal))
+        if signal.kind in self.drops_once:
+            self.drops_once.remove(signal.kind)
+            return True
         is_held = self.holds_requests and signal.kind == wire.REQUEST
         return is_held or self._forward(signal, *passed)
 

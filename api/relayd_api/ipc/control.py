@@ -57,6 +57,7 @@ async def _approvals(call: IpcCall) -> list[Approval]:
         seen = approvals.changed.count
         call.send_result(await approvals.shown_to(call.caller))
         await approvals.changed.wait(seen)
+    await approvals.wait_for_first_list()
     return await approvals.shown_to(call.caller)
 
 
