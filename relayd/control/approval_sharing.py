@@ -116,8 +116,7 @@ class ApprovalSharing:
         if time.monotonic() < self._runtime.connecting_until:
             # After a quick restart the others may never have seen this node go, and so say nothing.
             for team in {team for team, _ in links.keys() - earlier.keys()}:
-                asking = _Changed(self._revisions.get(team, b""), held=b"")
-                self._signals.send(team, CHANGED, msgspec.msgpack.encode(asking))
+                self._tell_all(team, held=b"")
 
     async def _repeat(self) -> None:
         """A node repeats while something waits on it, so only one that falls silent is asked."""
@@ -129,8 +128,9 @@ class ApprovalSharing:
             if self._held(peer):
                 self._tell(peer, compare=True)
 
-    def _tell_all(self, team: bytes) -> None:
-        self._signals.send(team, CHANGED, msgspec.msgpack.encode(_Changed(self._revisions[team])))
+    def _tell_all(self, team: bytes, held: bytes | None = None) -> None:
+        changed = _Changed(self._revisions.get(team, b""), held)
+        self._signals.send(team, CHANGED, msgspec.msgpack.encode(changed))
 
     def _held(self, peer: TeamNode) -> bytes:
         return self.lists[peer].revision if peer in self.lists else b""
